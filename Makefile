@@ -3,10 +3,14 @@
 SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python $(SUPPORTED) && echo $$python && exit; done; echo python3)
+# Tests mostly wait for other processes, so more of them than there are cores can run at once.
+JOBS ?= 3
+# The tests start hundreds of processes, which would each compile the code anew.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run demo test lint bench constraints
+.PHONY: run demo test test-all lint bench constraints
 
 run: .venv/installed
 	@$(BIN)/hopcount serve
@@ -15,7 +19,10 @@ demo: .venv/installed
 	@$(BIN)/hopcount demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(JOBS) -m 'not servers and not browser' $(ARGS)
+
+test-all: .venv/installed-dev
+	$(BIN)/pytest -n $(JOBS) $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

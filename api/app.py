@@ -12,11 +12,12 @@ from api import (
     link_routes,
     stats_routes,
 )
-from api.endpoints import PREFIX
+from api.bodies import MAX_BODY, json_response
+from api.endpoints import PREFIX, SERVICES, bearer
 from api.openapi import specification
-from api.probes import probe_routes
-from api.services import SERVICES, Services
-from api.wire import MAX_BODY, json_response, problems
+from api.probes import Probed, probe_routes
+from api.problems import problems
+from services.application import Services
 
 ENDPOINTS = [
     *link_routes.routes,
@@ -33,7 +34,7 @@ async def _safe_headers(request: web.Request, response: web.StreamResponse) -> N
     response.headers.setdefault("Cache-Control", "no-store")
 
 
-def create_app(services: Services) -> web.Application:
+def create_app(services: Services, processes: Probed) -> web.Application:
     spec = cache(lambda: specification(ENDPOINTS))
 
     async def openapi(request: web.Request) -> web.Response:
@@ -44,5 +45,5 @@ def create_app(services: Services) -> web.Application:
     app.on_response_prepare.append(_safe_headers)
     app.router.add_get(f"{PREFIX}/openapi.json", openapi)
     app.add_routes(web.route(each.method, each.path, each.serve) for each in ENDPOINTS)
-    app.add_routes(probe_routes(services.ready, services.metrics, services.doorman.bearer))
+    app.add_routes(probe_routes(processes, bearer))
     return app

@@ -1,14 +1,12 @@
-"""Backing up a running install, whose embedded history no other process can open."""
+"""Downloading a backup."""
 
 import asyncio
-from tempfile import TemporaryFile
 
 from aiohttp import web
 from msgspec import Struct
 
-from api.backup import settle, write_backup
-from api.backup_archive import CHUNK
 from api.endpoints import Call, Routes
+from services.backup.archive import CHUNK
 
 routes = Routes()
 
@@ -25,12 +23,7 @@ async def download_backup(call: Call, query: BackupOptions) -> web.StreamRespons
 
     The answer begins once the archive is made. `salt` adds today's visitor salt.
     """
-    services = call.services
-    await settle(services.spool, services.kafka)
-    with TemporaryFile(dir=services.scratch) as file:
-        await write_backup(
-            services.database, services.history, services.scratch, file, salt=query.salt
-        )
+    async with call.services.backups.archive(call.caller, salt=query.salt) as file:
         response = web.StreamResponse(
             headers={"Content-Disposition": 'attachment; filename="hopcount-backup.tar.gz"'}
         )

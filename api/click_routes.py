@@ -7,15 +7,16 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from multidict import MultiDict
 
+from api.bodies import json_response, send_download
 from api.endpoints import Call, Routes, parameter
-from api.report_files import MEDIA_TYPES
-from api.transfer.click_export import FILTERS, choose, download_clicks, page_of_clicks
-from api.transfer.click_import import ClickOptions, ClickSummary, import_clicks
-from api.transfer.click_rows import ClickLine
 from api.uploads import NDJSON, PROGRESS, answer_upload
-from api.wire import from_text, json_response
-from clickhouse.feed import ClickPage
+from schemas.click import ClickPage
+from schemas.decoding import from_text
 from schemas.problems import Invalid
+from services.downloads import MEDIA_TYPES
+from services.reports.clicks import FILTERS
+from services.transfer.click_import import ClickOptions, ClickSummary
+from services.transfer.click_rows import ClickLine
 
 routes = Routes()
 
@@ -53,8 +54,9 @@ async def import_click_file(call: Call, query: ClickOptions) -> web.StreamRespon
     The body is JSON Lines, a YOURLS log table or a combined log, up to 2 GiB.
     The same file twice counts once.
     """
-    work = partial(import_clicks, call.services, call.key)
-    return await answer_upload(call, lambda path, progress: work(path, query, progress))
+    return await answer_upload(
+        call, partial(call.services.transfer.import_clicks, call.caller, query)
+    )
 
 
 @routes.add(
@@ -77,10 +79,14 @@ async def list_clicks(call: Call) -> web.StreamResponse:
             raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
     paging = from_text(given, Paging)
     filters = MultiDict((name, value) for name, value in given.items() if name in FILTERS)
-    chosen = await choose(call.services, filters)
+    chosen = await call.services.clicks.query(call.caller, filters)
     if paging.format == "json":
         limit = paging.limit or DEFAULT_PAGE
-        return json_response(await page_of_clicks(call.services, chosen, paging.cursor, limit))
+        return json_response(
+            await call.services.clicks.page(call.caller, chosen, paging.cursor, limit)
+        )
     if paging.cursor or paging.limit:
         raise Invalid("A file holds every click, so it takes no cursor or limit.", field="format")
-    return await download_clicks(call.request, call.services, chosen, paging.format)
+    return await send_download(
+        call.request, call.services.clicks.export(call.caller, chosen, paging.format)
+    )

@@ -11,11 +11,14 @@ from typing import Any, TypeVar, get_type_hints
 
 from aiohttp import web
 
-from api.services import SERVICES, Services
-from api.wire import MAX_BODY, decode_json, from_text, json_response, read_body
+from api.bodies import MAX_BODY, json_response, read_body
+from schemas.decoding import decode_json, from_text
 from schemas.key import Key, Role
+from schemas.problems import Unauthorized
+from services.application import Services
 
 PREFIX = "/api/v1"
+SERVICES = web.AppKey("services", Services)
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -23,8 +26,16 @@ Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 @dataclass(frozen=True)
 class Call:
     request: web.Request
-    key: Key
+    caller: Key
     services: Services
+
+
+async def bearer(request: web.Request) -> Key:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Unauthorized("Send an API key, as in `Authorization: Bearer KEY`.")
+    authenticator = request.app[SERVICES].authenticator
+    return await authenticator.by_key(secret.strip(), request.remote or "", request.headers)
 
 
 @dataclass(frozen=True)
@@ -46,15 +57,15 @@ class Endpoint:
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
         services = request.app[SERVICES]
-        key = await services.doorman.bearer(request)
-        key.require(self.role)
+        caller = await bearer(request)
+        caller.require(self.role)  # As the service will, but before the body is read.
         arguments: dict[str, Any] = dict(request.match_info)
         if "query" in self.hints:
             arguments["query"] = from_text(request.query, self.hints["query"])
         if "body" in self.hints:
             body = await read_body(request, self.max_body)
             arguments["body"] = decode_json(body, self.hints["body"])
-        result = await self.handler(Call(request, key, services), **arguments)
+        result = await self.handler(Call(request, caller, services), **arguments)
         if isinstance(result, web.StreamResponse):
             return result
         return (

@@ -6,12 +6,11 @@ from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
-from api.downloads import Format
+from api.bodies import send_download
 from api.endpoints import Call, Routes
-from api.report_files import MEDIA_TYPES
-from api.transfer.link_export import download_links
-from api.transfer.link_import import ImportOptions, ImportSummary, import_links
 from api.uploads import NDJSON, PROGRESS, answer_upload
+from services.downloads import MEDIA_TYPES, Format
+from services.transfer.link_import import ImportOptions, ImportSummary
 
 routes = Routes()
 
@@ -35,8 +34,9 @@ async def import_link_file(call: Call, query: ImportOptions) -> web.StreamRespon
     The file is the body, up to 2 GiB. Links that are here already are skipped.
     """
     options = replace(query, map_domain=",".join(call.request.query.getall("map_domain", ())))
-    work = partial(import_links, call.services, call.key)
-    return await answer_upload(call, lambda path, progress: work(path, options, progress))
+    return await answer_upload(
+        call, partial(call.services.transfer.import_links, call.caller, options)
+    )
 
 
 @routes.add("GET /export", "read", produces=_FILES)
@@ -45,4 +45,6 @@ async def export_links(call: Call, query: ExportOptions) -> web.StreamResponse:
 
     Only an admin's export holds password hashes.
     """
-    return await download_links(call.request, call.services, call.key, query.format)
+    return await send_download(
+        call.request, call.services.transfer.export_links(call.caller, query.format)
+    )

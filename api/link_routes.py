@@ -7,12 +7,11 @@ from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
 from api import qr
+from api.bodies import json_response
 from api.endpoints import Call, Routes, parameter
-from api.wire import ProblemDocument, decode_json, document, json_response
-from links import catalog
-from links.catalog import Listing
-from links.creation import Created
-from schemas.link import Link, LinkPatch, LinkView, NewLink
+from api.problems import ProblemDocument, document
+from schemas.decoding import decode_json
+from schemas.link import Block, Created, Link, LinkPage, LinkPatch, LinkView, Listing, NewLink
 from schemas.problems import Invalid, Problem, TooLarge
 
 routes = Routes()
@@ -30,11 +29,6 @@ class QrOptions(OnDomain, frozen=True):
     scale: Annotated[int, Meta(ge=1, le=50)] = 10
 
 
-class LinkPage(Struct, frozen=True):
-    items: list[LinkView]
-    next: str | None
-
-
 class BulkResult(Struct, frozen=True, omit_defaults=True):
     status: int
     link: LinkView | None = None
@@ -43,10 +37,6 @@ class BulkResult(Struct, frozen=True, omit_defaults=True):
 
 class BulkResults(Struct, frozen=True):
     results: list[BulkResult]
-
-
-class Block(Struct, frozen=True, forbid_unknown_fields=True):
-    reason: Annotated[str, Meta(min_length=1, max_length=500)]
 
 
 def _idempotency_key(call: Call) -> str | None:
@@ -65,7 +55,7 @@ def _status(created: Created) -> int:
 
 
 async def _link(call: Call, code: str, query: OnDomain, *, deleted: bool = False) -> Link:
-    return await call.services.shortener.get(code, query.domain, deleted=deleted)
+    return await call.services.links.get(call.caller, code, query.domain, deleted=deleted)
 
 
 @routes.add(
@@ -80,9 +70,9 @@ async def create_link(call: Call, query: OnDomain, body: NewLink) -> web.Respons
 
     201 means that it is on disk. 200 means that `reuse` found one.
     """
-    shortener = call.services.shortener
-    created = await shortener.create(call.key, _on(query, body), _idempotency_key(call))
-    return json_response(shortener.view(created.link), _status(created))
+    links = call.services.links
+    created = await links.create(call.caller, _on(query, body), _idempotency_key(call))
+    return json_response(links.view(created.link), _status(created))
 
 
 @routes.add(
@@ -102,13 +92,13 @@ async def create_links(call: Call, query: OnDomain, body: list[Raw]) -> BulkResu
             requests.append(_on(query, decode_json(item, NewLink)))
         except Problem as problem:
             requests.append(problem)
-    shortener = call.services.shortener
+    links = call.services.links
     return BulkResults(
         [
             BulkResult(result.status, problem=document(result))
             if isinstance(result, Problem)
-            else BulkResult(_status(result), shortener.view(result.link))
-            for result in await shortener.create_many(call.key, requests, _idempotency_key(call))
+            else BulkResult(_status(result), links.view(result.link))
+            for result in await links.create_many(call.caller, requests, _idempotency_key(call))
         ]
     )
 
@@ -116,56 +106,54 @@ async def create_links(call: Call, query: OnDomain, body: list[Raw]) -> BulkResu
 @routes.add("GET /urls", "read")
 async def list_links(call: Call, query: Listing) -> LinkPage:
     """List and search links, newest first."""
-    domain = await call.services.domains.resolve(query.domain) if query.domain else None
-    found, cursor = await catalog.page(call.services.database, replace(query, domain=domain))
-    return LinkPage([call.services.shortener.view(link) for link in found], cursor)
+    return await call.services.links.page(call.caller, query)
 
 
 @routes.add("GET /urls/{code}", "read")
 async def get_link(call: Call, code: str, query: OnDomain) -> LinkView:
     """Read a link."""
-    return call.services.shortener.view(await _link(call, code, query))
+    return call.services.links.view(await _link(call, code, query))
 
 
 @routes.add("PATCH /urls/{code}", "write")
 async def edit_link(call: Call, code: str, query: OnDomain, body: LinkPatch) -> LinkView:
     """Change or rename a link."""
-    shortener = call.services.shortener
-    return shortener.view(await shortener.edit(call.key, await _link(call, code, query), body))
+    links = call.services.links
+    return links.view(await links.edit(call.caller, await _link(call, code, query), body))
 
 
 @routes.add("DELETE /urls/{code}", "write")
 async def delete_link(call: Call, code: str, query: OnDomain) -> None:
     """Delete a link. It can be restored for 30 days."""
-    await call.services.shortener.delete(call.key, await _link(call, code, query))
+    await call.services.links.delete(call.caller, await _link(call, code, query))
 
 
 @routes.add("POST /urls/{code}/restore", "write")
 async def restore_link(call: Call, code: str, query: OnDomain) -> LinkView:
     """Bring a deleted link back."""
-    shortener, link = call.services.shortener, await _link(call, code, query, deleted=True)
-    return shortener.view(await shortener.restore(call.key, link))
+    links, link = call.services.links, await _link(call, code, query, deleted=True)
+    return links.view(await links.restore(call.caller, link))
 
 
 @routes.add("POST /urls/{code}/release", "admin")
 async def release_code(call: Call, code: str, query: OnDomain) -> None:
     """Free the code of a deleted link, or a link's earlier name, for another link."""
-    link = await call.services.shortener.get(code, query.domain, deleted=True, purged=True)
-    await call.services.shortener.release(call.key, link, code)
+    link = await call.services.links.get(call.caller, code, query.domain, deleted=True, purged=True)
+    await call.services.links.release(call.caller, link, code)
 
 
 @routes.add("POST /urls/{code}/block", "admin")
 async def block_link(call: Call, code: str, query: OnDomain, body: Block) -> LinkView:
     """Block a link. Its owner cannot undo that."""
-    shortener, link = call.services.shortener, await _link(call, code, query, deleted=True)
-    return shortener.view(await shortener.block(call.key, link, body.reason))
+    links, link = call.services.links, await _link(call, code, query, deleted=True)
+    return links.view(await links.block(call.caller, link, body.reason))
 
 
 @routes.add("DELETE /urls/{code}/block", "admin")
 async def unblock_link(call: Call, code: str, query: OnDomain) -> LinkView:
     """Lift a block."""
-    shortener, link = call.services.shortener, await _link(call, code, query, deleted=True)
-    return shortener.view(await shortener.block(call.key, link, None))
+    links, link = call.services.links, await _link(call, code, query, deleted=True)
+    return links.view(await links.block(call.caller, link, None))
 
 
 @routes.add("GET /urls/{code}/qr", "read", produces=dict.fromkeys(qr.MEDIA_TYPES.values(), bytes))
@@ -174,7 +162,7 @@ async def draw_qr_code(call: Call, code: str, query: QrOptions) -> web.Response:
 
     The header Hopcount-Warning is set if no phone could reach its address.
     """
-    short_url = call.services.domains.short_url(await _link(call, code, query))
+    short_url = call.services.links.view(await _link(call, code, query)).short_url
     warning = qr.warning(short_url)
     return web.Response(
         body=qr.draw(short_url, query.format, query.scale),

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from api.endpoints import Endpoint, parameter
-from api.wire import ProblemDocument
+from api.problems import ProblemDocument
 
 _JSON = "application/json"
 

@@ -1,20 +1,25 @@
 """/healthz, /readyz and /metrics."""
 
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from aiohttp import web
 
 
+class Probed(NamedTuple):
+    ready: Callable[[], Awaitable[bool]]
+    metrics: Callable[[], Awaitable[bytes]]
+
+
 def probe_routes(
-    ready: Callable[[], Awaitable[bool]],
-    metrics: Callable[[], Awaitable[bytes]],
+    processes: Probed,
     admit: Callable[[web.Request], Awaitable[object]] | None = None,
 ) -> list[web.RouteDef]:
     async def healthz(request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(request: web.Request) -> web.Response:
-        if await ready():
+        if await processes.ready():
             return web.Response(text="ready\n")
         return web.Response(status=503, text="not ready\n")
 
@@ -22,6 +27,6 @@ def probe_routes(
         if admit:
             await admit(request)
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=await metrics(), headers=headers)
+        return web.Response(body=await processes.metrics(), headers=headers)
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]

@@ -2,17 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import msgspec
 from aiohttp import web
 
+from api.bodies import json_response
 from api.endpoints import Call, parameter
-from api.transfer.imports import Progress
-from api.wire import document, json_response
-from schemas.problems import Problem, TooLarge, Unavailable, Unreadable
+from api.problems import document
+from schemas.problems import Problem, TooLarge, Unreadable
+from services.transfer.imports import Progress
 
 MAX_UPLOAD = 2 * 1024**3
 PROGRESS_HEADER = "Hopcount-Progress"
@@ -22,24 +21,18 @@ NDJSON = "application/x-ndjson"
 _IDLE_SECONDS = 60
 
 
-@asynccontextmanager
-async def received(request: web.Request, scratch: Path) -> AsyncIterator[Path]:
-    """The body as a temporary file, whole, so that half an upload imports nothing."""
+async def _chunks(request: web.Request) -> AsyncIterator[bytes]:
     refusal = f"The file is larger than {MAX_UPLOAD:,} bytes. Import it in parts."
     if (request.content_length or 0) > MAX_UPLOAD:
         raise TooLarge(refusal)
     if request.content_type.startswith("multipart/"):
         raise Unreadable("Send the file itself as the body, as `curl --data-binary @FILE` does.")
-    with NamedTemporaryFile(prefix="upload-", dir=scratch) as file:
-        while chunk := await _next_chunk(request):
-            if file.tell() + len(chunk) > MAX_UPLOAD:
-                raise TooLarge(refusal)
-            try:
-                await asyncio.to_thread(file.write, chunk)
-            except OSError as error:
-                raise Unavailable(f"The server cannot hold the file: {error.strerror}.") from None
-        file.flush()
-        yield Path(file.name)
+    size = 0
+    while chunk := await _next_chunk(request):
+        size += len(chunk)
+        if size > MAX_UPLOAD:
+            raise TooLarge(refusal)
+        yield chunk
 
 
 async def _next_chunk(request: web.Request) -> bytes:
@@ -55,7 +48,7 @@ async def answer_upload(
 ) -> web.StreamResponse:
     """The summary as one document or, on request, as the last of a stream of progress lines."""
     request = call.request
-    async with received(request, call.services.scratch) as path:
+    async with call.services.transfer.receive(call.caller, _chunks(request)) as path:
         if request.headers.get(PROGRESS_HEADER) != "true":
             return json_response(await work(path, None))
         response = web.StreamResponse(headers={"Content-Type": NDJSON, "X-Accel-Buffering": "no"})

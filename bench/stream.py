@@ -11,9 +11,10 @@ from itertools import count
 
 from bench import city_file
 from bench.harness import check_counted, cpu_seconds, folder, install, one_core, show
+from resilience.files import write_whole
 from schemas.click import Hit
 from schemas.segment import VERSION, Header, line
-from spool.folder import new_path, put
+from spool.folder import new_path
 from spool.writer import SEAL_BYTES
 from streams.kafka import HITS, Kafka
 from streams.kafka_url import KafkaUrl
@@ -98,7 +99,7 @@ def stream(options):
             segments, sent = list(traffic.segments(clicks, *unseen)), sent + clicks
             before = {name: cpu_seconds(pid) for name, pid in agents.items()}
             for data in segments:
-                put(new_path(hop.data / "spool"), data)
+                write_whole(new_path(hop.data / "spool"), data)
             done = "hopcount_stream_clicks_total"
             eventually(lambda: time.sleep(1) or hop.metric(done), 3 * sent, seconds=300)
             return {

@@ -8,8 +8,9 @@ import msgspec
 
 from clickhouse import guard
 from clickhouse.connection import ClickHouse, Refused
-from clickhouse.lanes import MAX_RESULT_BYTES, MAX_RESULT_ROWS, MIB
+from clickhouse.workloads import MAX_RESULT_BYTES, MAX_RESULT_ROWS, MIB
 from schemas.problems import Invalid
+from schemas.stats import SqlResult
 
 MAX_QUERY_BYTES = 32 * 1024
 
@@ -30,12 +31,6 @@ _OF_THE_SERVER = {
     *("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED"),
     *("UNKNOWN_DATABASE", "TOO_MANY_SIMULTANEOUS_QUERIES"),
 }
-
-
-class SqlResult(msgspec.Struct, frozen=True):
-    columns: list[str]
-    types: list[str]
-    rows: list[list[Any]]
 
 
 class _Column(msgspec.Struct):

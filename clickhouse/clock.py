@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from clickhouse.connection import ClickHouse
-from clickhouse.lanes import LaneName
+from clickhouse.workloads import WorkloadName
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -33,11 +33,11 @@ def instant(parameter: str) -> str:
     return f"fromUnixTimestamp64Milli({{{parameter}:Int64}}, 'UTC')"
 
 
-async def horizon(ch: ClickHouse, lane: LaneName) -> tuple[int, int]:
+async def horizon(ch: ClickHouse, workload: WorkloadName) -> tuple[int, int]:
     """ClickHouse's clock, and a time before which every insert has ended, in microseconds.
 
     A row is stamped while its insert runs, but appears only when that ends. So rows stamped
     before the horizon are all there, and no more will come.
     """
-    [[now, settled]] = await ch.rows(lane, _HORIZON)
+    [[now, settled]] = await ch.rows(workload, _HORIZON)
     return now, settled

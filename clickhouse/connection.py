@@ -14,8 +14,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import msgspec
 
-from clickhouse.lanes import LANES, MIB, Lane, LaneName
 from clickhouse.workers import Workers
+from clickhouse.workloads import MIB, WORKLOADS, Workload, WorkloadName
 from schemas.problems import Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -52,13 +52,13 @@ class ClickHouse:
     """Connects on first use, and again after any failure."""
 
     def __init__(
-        self, where: str, database: str, connect: Callable[[Lane], "Client"], *, embedded: bool
+        self, where: str, database: str, connect: Callable[[Workload], "Client"], *, embedded: bool
     ) -> None:
         self.database = database
         self._where = where
         self._connect = connect
         self._embedded = embedded
-        self._workers: dict[LaneName, Workers] = {}
+        self._workers: dict[WorkloadName, Workers] = {}
         self._closed = False
 
     @classmethod
@@ -108,29 +108,37 @@ class ClickHouse:
 
         await self._call("write", create)
 
-    async def execute(self, lane: LaneName, sql: str, parameters: Parameters = _NONE) -> None:
-        await self._call(lane, lambda client: client.command(sql, dict(parameters)))
+    async def execute(
+        self, workload: WorkloadName, sql: str, parameters: Parameters = _NONE
+    ) -> None:
+        await self._call(workload, lambda client: client.command(sql, dict(parameters)))
 
-    async def read(self, lane: LaneName, sql: str, parameters: Parameters, format: str) -> bytes:
+    async def read(
+        self, workload: WorkloadName, sql: str, parameters: Parameters, format: str
+    ) -> bytes:
         return await self._call(
-            lane, lambda client: client.raw_query(sql, dict(parameters), fmt=format)
+            workload, lambda client: client.raw_query(sql, dict(parameters), fmt=format)
         )
 
     async def rows(
-        self, lane: LaneName, sql: str, parameters: Parameters = _NONE
+        self, workload: WorkloadName, sql: str, parameters: Parameters = _NONE
     ) -> list[list[Any]]:
         def fetch(client: "Client") -> list[list[Any]]:
             lines = client.raw_query(sql, dict(parameters), fmt=ROW_FORMAT)
             return _ROWS.decode_lines(lines)
 
-        return await self._call(lane, fetch)
+        return await self._call(workload, fetch)
 
     async def insert(
-        self, lane: LaneName, table: str, columns: Sequence[str], encode: Callable[[], bytes]
+        self,
+        workload: WorkloadName,
+        table: str,
+        columns: Sequence[str],
+        encode: Callable[[], bytes],
     ) -> None:
         """`encode` runs off the event loop, and gives a line with a JSON array for each row."""
         await self._call(
-            lane, lambda client: client.raw_insert(table, columns, encode(), fmt=ROW_FORMAT)
+            workload, lambda client: client.raw_insert(table, columns, encode(), fmt=ROW_FORMAT)
         )
 
     async def close(self) -> None:
@@ -148,32 +156,39 @@ class ClickHouse:
         while any(thread.is_alive() for thread in threads) and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
 
-    async def _call(self, name: LaneName, work: Callable[["Client"], T]) -> T:
+    async def _call(self, name: WorkloadName, work: Callable[["Client"], T]) -> T:
         if self._closed:
             raise self._closed_problem()
-        lane = LANES[name]
+        workload = WORKLOADS[name]
         if name not in self._workers:
-            self._workers[name] = Workers(lane.clients, partial(self._client, lane))
+            self._workers[name] = Workers(workload.clients, partial(self._client, workload))
         try:
             # ClickHouse gets the first chance to notice, since it can also stop the work.
-            async with asyncio.timeout(lane.seconds * 1.1):
+            async with asyncio.timeout(workload.seconds * 1.1):
                 return await self._workers[name].run(work)
         except TimeoutError:
-            raise Unavailable(f"{self._where} did not answer in {lane.seconds:g} s.") from None
+            raise Unavailable(f"{self._where} did not answer in {workload.seconds:g} s.") from None
         except Exception as error:
             raise self._translate(error) from None
 
-    def _client(self, lane: Lane) -> "Client":
-        client = self._connect(lane)
+    def _client(self, workload: Workload) -> "Client":
+        client = self._connect(workload)
         # Named only now, since connecting to a database that is missing would fail.
         client.database = self.database
         return client
 
     def _kill_queries(self) -> None:
         """chDB keeps a process from exiting until its queries have ended."""
-        with closing(self._connect(LANES["quick"])) as client:
+        from clickhouse_connect.driver.exceptions import ClickHouseError
+
+        with closing(self._connect(WORKLOADS["quick"])) as client:
             sql = "KILL QUERY WHERE current_database = {name:String} ASYNC"
-            client.command(sql, {"name": self.database}, use_database=False)
+            try:
+                client.command(sql, {"name": self.database}, use_database=False)
+            except ClickHouseError as error:
+                # The queries may have ended by themselves since we looked.
+                if getattr(error, "name", None) != "NOTHING_TO_KILL":
+                    raise
 
     def _closed_problem(self) -> Unavailable:
         return Unavailable(f"{self._where} is closed.")
@@ -201,15 +216,15 @@ _NOISE = re.compile(r"^.*?(?:DB::\w*Exception: (?:Code: \d+\. )?)+| \((version|f
 _ROWS = msgspec.json.Decoder(list[Any])
 
 
-def _open_server(lane: Lane, **address: Any) -> "Client":
+def _open_server(workload: Workload, **address: Any) -> "Client":
     from clickhouse_connect import get_client
 
     return get_client(
         **address,
-        settings=lane.session_settings(),
+        settings=workload.session_settings(),
         autogenerate_session_id=False,
         connect_timeout=CONNECT_SECONDS,
-        send_receive_timeout=int(lane.seconds * 1.1) + 1,
+        send_receive_timeout=int(workload.seconds * 1.1) + 1,
         query_retries=0,
         dedicated_pool=True,
     )
@@ -218,7 +233,7 @@ def _open_server(lane: Lane, **address: Any) -> "Client":
 _opening = threading.Lock()
 
 
-def _open_engine(path: Path, lane: Lane) -> "Client":
+def _open_engine(path: Path, workload: Workload) -> "Client":
     from clickhouse_connect import get_client
 
     with _opening:
@@ -231,7 +246,7 @@ def _open_engine(path: Path, lane: Lane) -> "Client":
                 interface="chdb",
                 path=str(path),
                 chdb_options=_ENGINE,
-                settings=lane.session_settings(),
+                settings=workload.session_settings(),
             )
         finally:
             if hide:

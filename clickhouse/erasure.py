@@ -5,7 +5,7 @@ from datetime import datetime
 
 from clickhouse.clock import floor_millis, horizon, instant
 from clickhouse.connection import ClickHouse
-from clickhouse.lanes import LANES
+from clickhouse.workloads import WORKLOADS
 from schemas.problems import Unavailable
 
 ALL_LINKS = 0
@@ -37,7 +37,7 @@ async def _outwait_inserts(ch: ClickHouse) -> None:
     """Inserts that began before the mark may not have seen it."""
     marked, settled = await horizon(ch, "quick")
     try:
-        async with asyncio.timeout(2 * LANES["write"].seconds):
+        async with asyncio.timeout(2 * WORKLOADS["write"].seconds):
             while settled < marked:
                 await asyncio.sleep(0.01)
                 _, settled = await horizon(ch, "quick")

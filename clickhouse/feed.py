@@ -3,18 +3,17 @@
 import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import AsyncIterator, Sequence
-from datetime import datetime
+from operator import attrgetter
 from struct import Struct as Layout
 from struct import error as LayoutError
 from typing import Any, NamedTuple
-
-from msgspec import Struct
 
 from clickhouse.clock import from_millis, horizon
 from clickhouse.connection import ClickHouse
 from clickhouse.scan import ROW, scan
 from clickhouse.selection import PERSON, Condition, selection
-from schemas.click import Click
+from schemas.click import Click, ClickPage, ClickRecord
+from schemas.dimensions import LABELS
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
 
@@ -25,44 +24,7 @@ MAX_ROUNDS = 10
 FIRST_WINDOW_MICROS = 4_000_000
 
 
-class ClickRecord(Struct, frozen=True, kw_only=True, gc=False):
-    """A stored hit as users see it. None is unknown, or for `domain` the default one."""
-
-    id: str
-    time: datetime
-    link_id: int
-    code: str | None
-    domain: str | None
-    external_id: str | None
-    country: str | None
-    region: str | None
-    city: str | None
-    referrer: str | None
-    channel: str | None
-    browser: str | None
-    os: str | None
-    device: str | None
-    language: str | None
-    utm_source: str | None
-    utm_medium: str | None
-    utm_campaign: str | None
-    utm_term: str | None
-    utm_content: str | None
-    qr: bool
-    variant: str | None
-    bot: str | None
-    bot_kind: str | None
-    visitor: str | None  # Text, since JavaScript would round 64 bits.
-    agent: str | None
-
-
-class ClickPage(Struct, frozen=True):
-    items: list[ClickRecord]
-    next: str  # Where to go on from, now or later.
-    more: bool  # Whether to go on now.
-
-
-class _Place(NamedTuple):
+class _Copy(NamedTuple):
     """A copy of a hit, in order of storage."""
 
     stored: int = 0  # Microseconds since the epoch.
@@ -72,6 +34,7 @@ class _Place(NamedTuple):
     position: int = 0
 
 
+_labels_of = attrgetter(*(dimension.column for dimension in LABELS))
 _CURSOR = Layout(">qqQQI")
 _PLACE = "-version, toUnixTimestamp64Milli(time), link_id, segment, position"
 _ROWS_AT = f"""
@@ -91,7 +54,7 @@ async def read_clicks(
     ch: ClickHouse, query: StatsQuery, cursor: str | None, limit: int, bots: bool
 ) -> ClickPage:
     """The next hits after `cursor`. `bots` adds them to people's."""
-    place = _parse_cursor(cursor) if cursor else _Place()
+    place = _parse_cursor(cursor) if cursor else _Copy()
     chosen = _chosen(query, bots)
     _, settled = await horizon(ch, "quick")
     rows: list[list[Any]] = []
@@ -108,7 +71,7 @@ async def read_clicks(
                 rows.append(row)
             place = copy
         if len(copies) < size:
-            place, more = max(place, _Place(settled)), False
+            place, more = max(place, _Copy(settled)), False
             break
     return ClickPage(await _records(ch, rows), _cursor(place), more)
 
@@ -127,8 +90,8 @@ def _chosen(query: StatsQuery, bots: bool) -> Condition:
 
 
 async def _copies(
-    ch: ClickHouse, chosen: Condition, after: _Place, settled: int, size: int
-) -> list[_Place]:
+    ch: ClickHouse, chosen: Condition, after: _Copy, settled: int, size: int
+) -> list[_Copy]:
     """Replays are among these until a merge removes them."""
     sql = f"""
         SELECT {_PLACE} FROM stored_hits
@@ -141,7 +104,7 @@ async def _copies(
         [[version]] = await ch.rows("report", "SELECT max(version) FROM stored_hits")
         start = -version or settled
     # The table is not sorted this way. Widening a window keeps each page from reading all of it.
-    copies: list[_Place] = []
+    copies: list[_Copy] = []
     width = FIRST_WINDOW_MICROS
     while start < settled and len(copies) < size:
         end = min(start + width, settled)
@@ -151,19 +114,19 @@ async def _copies(
             "after": tuple(after),
             "size": size - len(copies),
         }
-        copies += (_Place(*row) for row in await ch.rows("report", sql, chosen.parameters | bounds))
+        copies += (_Copy(*row) for row in await ch.rows("report", sql, chosen.parameters | bounds))
         start, width = end, width * 16
     return copies
 
 
-async def _first_writes(ch: ClickHouse, copies: list[_Place]) -> dict[_Place, list[Any]]:
+async def _first_writes(ch: ClickHouse, copies: list[_Copy]) -> dict[_Copy, list[Any]]:
     """The rows that count, each under the place where it was first stored."""
     if not copies:
         return {}
     _, *keys = map(list, zip(*copies, strict=True))
     parameters = dict(zip(("times", "links", "segments", "positions"), keys, strict=True))
     rows = await ch.rows("report", _ROWS_AT, parameters)
-    return {_Place(-row[-1], row[1], row[0], row[2], row[3]): row for row in rows}
+    return {_Copy(-row[-1], row[1], row[0], row[2], row[3]): row for row in rows}
 
 
 async def _records(ch: ClickHouse, rows: Sequence[list[Any]]) -> list[ClickRecord]:
@@ -179,42 +142,23 @@ async def _records(ch: ClickHouse, rows: Sequence[list[Any]]) -> list[ClickRecor
 
 def _record(click: Click, code: str, domain: str, external_id: str | None) -> ClickRecord:
     return ClickRecord(
-        id=f"{click.segment:016x}-{click.position}",
-        time=from_millis(click.time),
-        link_id=click.link_id,
-        code=code or None,
-        domain=domain or None,
-        external_id=external_id,
-        country=click.country or None,
-        region=click.region or None,
-        city=click.city or None,
-        referrer=click.referrer or None,
-        channel=click.channel or None,
-        browser=click.browser or None,
-        os=click.os or None,
-        device=click.device or None,
-        language=click.language or None,
-        utm_source=click.utm_source or None,
-        utm_medium=click.utm_medium or None,
-        utm_campaign=click.utm_campaign or None,
-        utm_term=click.utm_term or None,
-        utm_content=click.utm_content or None,
-        qr=click.qr,
-        variant=click.variant or None,
-        bot=click.bot_name or None,
-        bot_kind=click.bot_kind or None,
-        visitor=str(click.visitor) if click.visitor else None,
-        agent=click.agent or None,
+        f"{click.segment:016x}-{click.position}",
+        from_millis(click.time),
+        click.link_id,
+        *(code or None, domain or None, external_id),
+        *[None if value == "" else value for value in _labels_of(click)],
+        str(click.visitor) if click.visitor else None,
+        click.agent or None,
     )
 
 
-def _cursor(place: _Place) -> str:
+def _cursor(place: _Copy) -> str:
     return urlsafe_b64encode(_CURSOR.pack(*place)).decode()
 
 
-def _parse_cursor(text: str) -> _Place:
+def _parse_cursor(text: str) -> _Copy:
     try:
-        place = _Place(*_CURSOR.unpack(urlsafe_b64decode(text)))
+        place = _Copy(*_CURSOR.unpack(urlsafe_b64decode(text)))
     except (ValueError, LayoutError):
         place = None
     if place is None or place.stored < 0:

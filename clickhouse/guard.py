@@ -7,11 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from clickhouse.functions import is_allowed
+from clickhouse.views import VIEWS
 from schemas.problems import Invalid
 
 Node = dict[str, Any]
-
-VIEWS = ("clicks", "hits", "links")
 
 _SELECTS = {"SelectWithUnionQuery", "SelectIntersectExceptQuery", "SelectQuery"}
 _NODES = _SELECTS | {

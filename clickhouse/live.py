@@ -1,6 +1,6 @@
 """The history's side of live counts: exact, and quick however many clicks a link has.
 
-A link's tally is remembered with the horizon at which it was complete. A read then asks only
+A link's counts is remembered with the horizon at which it was complete. A read then asks only
 what has been stored since, and counts again from the earliest minute that this touches.
 """
 
@@ -35,7 +35,7 @@ WHERE link_id = {{link:UInt64}} AND version <= -{{horizon:Int64}}
 """
 
 
-class Tally(Struct, frozen=True):
+class LinkCounts(Struct, frozen=True):
     """Totals before some minute, and (clicks, bots) for each minute from it on that has any."""
 
     clicks: int
@@ -44,7 +44,7 @@ class Tally(Struct, frozen=True):
 
 
 class _Known(Struct, frozen=True):
-    tally: Tally
+    counts: LinkCounts
     since: int
     start: int  # The first millisecond that is not erased.
     horizon: int
@@ -57,7 +57,7 @@ class LiveHistory:
         self._horizon = 0
         self._checked = -SHARED_SECONDS
 
-    async def read(self, link_id: int, since_minute: int, erased_at: datetime | None) -> Tally:
+    async def read(self, link_id: int, since_minute: int, erased_at: datetime | None) -> LinkCounts:
         """`since_minute` is in minutes since the epoch."""
         settled = await self._shared_horizon()
         known = self._known.get(link_id)
@@ -71,11 +71,11 @@ class LiveHistory:
             and known.since <= since_minute
             and (changed is None or changed >= known.since)
         ):
-            tally = _fold(await self._update(link_id, known, changed), since_minute)
+            counts = _fold(await self._update(link_id, known, changed), since_minute)
         else:
-            tally = await self._count(link_id, since_minute, start)
-        self._known[link_id] = _Known(tally, since_minute, start, settled)
-        return Tally(tally.clicks, tally.bots, dict(tally.minutes))
+            counts = await self._count(link_id, since_minute, start)
+        self._known[link_id] = _Known(counts, since_minute, start, settled)
+        return LinkCounts(counts.clicks, counts.bots, dict(counts.minutes))
 
     async def _shared_horizon(self) -> int:
         if time.monotonic() - self._checked >= SHARED_SECONDS:
@@ -83,26 +83,26 @@ class LiveHistory:
             self._checked = time.monotonic()
         return self._horizon
 
-    async def _update(self, link_id: int, known: _Known, changed: int | None) -> Tally:
+    async def _update(self, link_id: int, known: _Known, changed: int | None) -> LinkCounts:
         """Counts again from the minute `changed`."""
         if changed is None:
-            return known.tally
+            return known.counts
         fresh = await self._count(link_id, changed, max(known.start, changed * 60_000))
-        kept = {minute: pair for minute, pair in known.tally.minutes.items() if minute < changed}
-        return Tally(known.tally.clicks, known.tally.bots, kept | fresh.minutes)
+        kept = {minute: pair for minute, pair in known.counts.minutes.items() if minute < changed}
+        return LinkCounts(known.counts.clicks, known.counts.bots, kept | fresh.minutes)
 
-    async def _count(self, link_id: int, since: int, start: int) -> Tally:
+    async def _count(self, link_id: int, since: int, start: int) -> LinkCounts:
         parameters = {"link": link_id, "since": since, "start": start}
         rows = await self._ch.rows("quick", _COUNT, parameters)
         minutes = {minute: (clicks, hits - clicks) for minute, clicks, hits in rows}
-        return _fold(Tally(0, 0, minutes), since)
+        return _fold(LinkCounts(0, 0, minutes), since)
 
 
-def _fold(tally: Tally, since: int) -> Tally:
+def _fold(counts: LinkCounts, since: int) -> LinkCounts:
     """Moves the minutes before `since` into the totals."""
-    old = [pair for minute, pair in tally.minutes.items() if minute < since]
-    return Tally(
-        tally.clicks + sum(clicks for clicks, _ in old),
-        tally.bots + sum(bots for _, bots in old),
-        {minute: pair for minute, pair in sorted(tally.minutes.items()) if minute >= since},
+    old = [pair for minute, pair in counts.minutes.items() if minute < since]
+    return LinkCounts(
+        counts.clicks + sum(clicks for clicks, _ in old),
+        counts.bots + sum(bots for _, bots in old),
+        {minute: pair for minute, pair in sorted(counts.minutes.items()) if minute >= since},
     )

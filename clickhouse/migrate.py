@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from clickhouse import views
 from clickhouse.connection import ClickHouse, Refused
 from schemas.problems import NewerFormat, Problem
 
@@ -11,7 +12,7 @@ MIGRATIONS = {
 }
 VERSION = max(MIGRATIONS)
 
-_LEDGER = """
+_MIGRATIONS_TABLE = """
 CREATE TABLE IF NOT EXISTS history_migrations
 (version UInt32, applied DateTime('UTC') DEFAULT now())
 ENGINE = ReplacingMergeTree ORDER BY version
@@ -23,15 +24,15 @@ async def migrate(ch: ClickHouse) -> None:
     """Needs no lock: every statement can run twice, also from two machines at once."""
     await ch.create_database()
     found = await _version(ch)
-    if found == VERSION:
-        return
-    await ch.execute("write", _LEDGER)
+    await ch.execute("write", _MIGRATIONS_TABLE)
     for version, path in MIGRATIONS.items():
         if version > found:
             for statement in _statements(path):
                 await ch.execute("write", statement)
             record = "INSERT INTO history_migrations (version) SELECT {version:UInt32}"
             await ch.execute("write", record, {"version": version})
+    for view in views.VIEWS:
+        await ch.execute("write", views.definition(view))
 
 
 async def check(ch: ClickHouse) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from clickhouse.clock import instant
 from clickhouse.connection import ClickHouse
-from clickhouse.lanes import LaneName
 from clickhouse.selection import Condition
+from clickhouse.workloads import WorkloadName
 from clickhouse.writer import CLICK_COLUMNS
 
 # A row is a click's fields, which begin with the sort key, and then its version.
@@ -22,10 +22,10 @@ _AFTER = f"""(link_id > {{after_link:UInt64}} OR link_id = {{after_link:UInt64}}
 _KEY = ("after_link", "after_time", "after_segment", "after_position")
 
 
-async def months(ch: ClickHouse, lane: LaneName, chosen: Condition) -> list[int]:
+async def months(ch: ClickHouse, workload: WorkloadName, chosen: Condition) -> list[int]:
     """The UTC months, as YYYYMM, in which there is a chosen hit."""
     sql = f"SELECT DISTINCT toYYYYMM(time) FROM stored_hits WHERE {chosen.sql}"
-    return sorted(month for [month] in await ch.rows(lane, sql, chosen.parameters))
+    return sorted(month for [month] in await ch.rows(workload, sql, chosen.parameters))
 
 
 async def scan(ch: ClickHouse, chosen: Condition) -> AsyncIterator[Sequence[list[Any]]]:

@@ -3,13 +3,12 @@
 from msgspec import Struct
 
 from clickhouse.clock import ceil_millis, instant
-from schemas.stats import DIMENSIONS, StatsQuery
+from schemas.dimensions import DIMENSIONS
+from schemas.stats import StatsQuery
 
 PERSON = "bot_kind = ''"
 
-# Only these names ever become SQL.
-COLUMNS = {name: name for name in DIMENSIONS} | {"link": "link_id", "bot": "bot_name"}
-_TYPES = {"link": "UInt64", "qr": "Bool"}
+SQL_TYPES: dict[type, str] = {str: "String", int: "UInt64", bool: "Bool"}
 
 
 class Condition(Struct, frozen=True):
@@ -48,6 +47,7 @@ def selection(query: StatsQuery) -> Condition:
     within = scope(query)
     terms, parameters = [within.sql], dict(within.parameters)
     for index, (name, value) in enumerate(query.filters):
-        terms.append(f"{COLUMNS[name]} = {{filter{index}:{_TYPES.get(name, 'String')}}}")
+        dimension = DIMENSIONS[name]  # So only the table's own names ever become SQL.
+        terms.append(f"{dimension.column} = {{filter{index}:{SQL_TYPES[dimension.kind]}}}")
         parameters[f"filter{index}"] = value
     return Condition(" AND ".join(terms), parameters)

@@ -13,18 +13,10 @@ from clickhouse.buckets import edges
 from clickhouse.clock import ceil_millis, floor_millis, from_millis, horizon
 from clickhouse.connection import ClickHouse, Refused
 from clickhouse.scan import months
-from clickhouse.selection import COLUMNS, PERSON, scope, selection
+from clickhouse.selection import PERSON, scope, selection
+from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.problems import Invalid
-from schemas.stats import (
-    BOT_DIMENSIONS,
-    Bucket,
-    Report,
-    Row,
-    StatsQuery,
-    Value,
-    day_start,
-    parse_zone,
-)
+from schemas.stats import Bucket, Report, Row, StatsQuery, Value, day_start, parse_zone
 
 _BUCKET = "roundDown(intDiv(toUnixTimestamp64Milli(time), 1000), {edges:Array(Int64)})"
 
@@ -130,7 +122,7 @@ async def _by_month(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> lis
 
 def _sql(query: StatsQuery, condition: str, wanted: str = "counted > 0 OR part = -1") -> str:
     """One row for the totals, one for each bucket, and the top values of each dimension."""
-    keys = ["bucket", *(COLUMNS[name] for name in query.by)]
+    keys = ["bucket", *(DIMENSIONS[name].column for name in query.by)]
     part = ", ".join(f"grouping({key}) = 0, {index}" for index, key in enumerate(keys))
     value = ", ".join(f"part = {index}, toString({key})" for index, key in enumerate(keys))
     of_bots = [index for index, name in enumerate(query.by, 1) if name in BOT_DIMENSIONS]
@@ -180,10 +172,5 @@ def _assemble(query: StatsQuery, starts: list[int], rows: list[list[Any]]) -> Re
 
 
 def _value(dimension: str, text: str) -> Value | None:
-    match dimension:
-        case "link":
-            return int(text)
-        case "qr":
-            return text == "true"
-        case _:
-            return text or None
+    kind = DIMENSIONS[dimension].kind
+    return text == "true" if kind is bool else int(text) if kind is int else text or None

@@ -5,16 +5,13 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from clickhouse import views
 from clickhouse.connection import ClickHouse
 from schemas.click import Click
 from schemas.link import Link
 
 CLICK_COLUMNS = Click.__struct_fields__
-_LINK_COLUMNS = (
-    *("id", "revision", "domain", "code", "long_url", "title", "tags", "external_id", "custom"),
-    *("created_at", "created_by", "starts_at", "expiration_date", "max_clicks"),
-    *("imported_clicks", "blocked", "deleted_at", "purged"),
-)
+_LINK_COLUMNS = (*(column.name for column in views.LINKS), "revision", "purged")
 
 _ENCODER = msgspec.json.Encoder()
 

@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from api.admin_routes import ReportListing, Review, report_page, review
-from api.wire import from_text
-from dashboard.pages import Pages, Visit
+from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
+from schemas.abuse import AbuseListing, Review
+from schemas.decoding import from_text
 from schemas.domain import Domain, DomainPatch
 from schemas.key import IssuedKey, NewKey
 from schemas.problems import Problem
@@ -15,65 +15,65 @@ pages = Pages()
 _TARGETS = ("root_url", "not_found_url")
 
 
-def _filled(visit: Visit, *names: str) -> dict[str, str]:
-    return {name: text for name in names if (text := visit.form.get(name, "").strip())}
+def _filled(call: PageCall, *names: str) -> dict[str, str]:
+    return {name: text for name in names if (text := call.form.get(name, "").strip())}
 
 
 @pages.add("GET /keys", "admin")
 async def keys(
-    visit: Visit, problem: Problem | None = None, issued: IssuedKey | None = None
+    call: PageCall, problem: Problem | None = None, issued: IssuedKey | None = None
 ) -> web.Response:
-    return visit.page("keys", problem, keys=await visit.services.keys.all(), issued=issued)
+    return call.page("keys", problem, keys=await call.services.keys.all(call.caller), issued=issued)
 
 
 @pages.add("POST /keys", "admin")
-async def change_keys(visit: Visit) -> web.Response:
+async def change_keys(call: PageCall) -> web.Response:
     try:
-        if "revoke" in visit.form:
-            await visit.services.keys.revoke(visit.form["revoke"])
+        if "revoke" in call.form:
+            await call.services.keys.revoke(call.caller, call.form["revoke"])
             return see(url("/keys", done="revoked"))
-        new = from_text(_filled(visit, "name", "role", "create_rate"), NewKey)
-        issued = await visit.services.keys.issue(new)
+        new = from_text(_filled(call, "name", "role", "create_rate"), NewKey)
+        issued = await call.services.keys.issue(call.caller, new)
     except Problem as problem:
-        return await keys(visit, problem)
-    visit.form.clear()
-    return await keys(visit, issued=issued)
+        return await keys(call, problem)
+    call.form.clear()
+    return await keys(call, issued=issued)
 
 
 @pages.add("GET /domains")
-async def domains(visit: Visit, problem: Problem | None = None) -> web.Response:
-    return visit.page("domains", problem, domains=await visit.services.domains.all())
+async def domains(call: PageCall, problem: Problem | None = None) -> web.Response:
+    return call.page("domains", problem, domains=await call.services.domains.all(call.caller))
 
 
 @pages.add("POST /domains", "admin")
-async def change_domains(visit: Visit) -> web.Response:
-    form, known = visit.form, visit.services.domains
+async def change_domains(call: PageCall) -> web.Response:
+    form, known = call.form, call.services.domains
     try:
         if "remove" in form:
-            await known.remove(form["remove"])
+            await known.remove(call.caller, form["remove"])
             return see(url("/domains", done="removed"))
         if "edit" in form:
-            targets = dict.fromkeys(_TARGETS) | _filled(visit, *_TARGETS)
-            await known.edit(form["edit"], from_text(targets, DomainPatch))
+            targets = dict.fromkeys(_TARGETS) | _filled(call, *_TARGETS)
+            await known.edit(call.caller, form["edit"], from_text(targets, DomainPatch))
             return see(url("/domains", done="saved"))
-        await known.add(from_text(_filled(visit, "name"), Domain))
+        await known.add(call.caller, from_text(_filled(call, "name"), Domain))
     except Problem as problem:
         if "name" in form:
             problem.field = "name"
-        return await domains(visit, problem)
+        return await domains(call, problem)
     return see(url("/domains", done="added"))
 
 
 @pages.add("GET /abuse", "admin")
-async def abuse(visit: Visit) -> web.Response:
-    query = visit.request.query
-    listing = from_text({k: query[k] for k in ("status", "cursor") if k in query}, ReportListing)
-    reports = await report_page(visit.services, listing)
-    return visit.page("abuse", reports=reports, status=listing.status)
+async def abuse(call: PageCall) -> web.Response:
+    query = call.request.query
+    listing = from_text({k: query[k] for k in ("status", "cursor") if k in query}, AbuseListing)
+    reports = await call.services.abuse.page(call.caller, listing)
+    return call.page("abuse", reports=reports, status=listing.status)
 
 
 @pages.add("POST /abuse", "admin")
-async def judge(visit: Visit) -> web.Response:
-    verdict = from_text(_filled(visit, "status"), Review).status
-    await review(visit.services, visit.key, visit.form.get("report", ""), verdict)
+async def judge(call: PageCall) -> web.Response:
+    verdict = from_text(_filled(call, "status"), Review).status
+    await call.services.abuse.review(call.caller, call.form.get("report", ""), verdict)
     return see(url("/abuse", done=verdict))

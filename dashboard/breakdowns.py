@@ -2,35 +2,13 @@
 
 from msgspec import Struct
 
-from api.analytics import LinkRow
 from dashboard import wording
-from schemas.stats import BOT_DIMENSIONS, Report, Row
+from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS, Panel
+from schemas.stats import LinkRow, Report, Row
 
 MOST_COUNTRIES = 300  # More than there are, so that the map misses none.
 MOST_BARS = 50
 
-# One of them, and the title of their list.
-NAMES = {
-    "link": ("Link", "Links"),
-    "country": ("Country", "Countries"),
-    "region": ("Region", "Regions"),
-    "city": ("City", "Cities"),
-    "referrer": ("Referrer", "Referrers"),
-    "channel": ("Channel", "Channels"),
-    "qr": ("Opened by", "QR scans"),
-    "device": ("Device", "Types"),
-    "browser": ("Browser", "Browsers"),
-    "os": ("System", "Systems"),
-    "language": ("Language", "Languages"),
-    "utm_campaign": ("UTM campaign", "Campaign"),
-    "utm_source": ("UTM source", "Source"),
-    "utm_medium": ("UTM medium", "Medium"),
-    "utm_term": ("UTM term", "Term"),
-    "utm_content": ("UTM content", "Content"),
-    "variant": ("Variant", "Variants"),
-    "bot": ("Bot", "Names"),
-    "bot_kind": ("Kind of bot", "Kinds"),
-}
 _WORDS = {
     ("referrer", ""): "Direct or unknown",
     ("variant", ""): "Main destination",
@@ -80,3 +58,9 @@ def rank(report: Report, dimension: str) -> Ranking:
     total = report.bots if dimension in BOT_DIMENSIONS else report.clicks
     bars = [_bar(dimension, row, rows[0].clicks) for row in rows]
     return Ranking(bars, total - sum(bar.clicks for bar in bars), total)
+
+
+def panel(title: Panel) -> list[str]:
+    """The dimensions that a panel has a tab for, in order."""
+    shown = (dimension for dimension in DIMENSIONS.values() if dimension.panel == title)
+    return [each.name for each in sorted(shown, key=lambda each: not each.shown_first)]

@@ -5,13 +5,11 @@ import re
 from aiohttp import web
 from msgspec.structs import replace
 
-from api.wire import from_text
-from clickhouse.stats import sparklines
 from dashboard import charts
-from dashboard.pages import Pages, Visit
+from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
-from links import catalog
-from schemas.link import NewLink
+from schemas.decoding import from_text
+from schemas.link import Listing, NewLink
 from schemas.problems import Problem, Unavailable
 
 pages = Pages()
@@ -26,47 +24,42 @@ def _ids(text: str) -> list[int]:
 
 
 @pages.add("GET /")
-async def home(visit: Visit, problem: Problem | None = None) -> web.Response:
-    services, query = visit.services, visit.request.query
+async def home(call: PageCall, problem: Problem | None = None) -> web.Response:
+    services, query = call.services, call.request.query
     search = {name: query[name] for name in _SEARCH if query.get(name)}
-    listing = from_text({**search, "cursor": query.get("cursor", "")}, catalog.Listing)
-    domain = await services.domains.resolve(listing.domain) if listing.domain else None
-    found, cursor = await catalog.page(
-        services.database, replace(listing, domain=domain, limit=PAGE_SIZE)
-    )
-    created = await catalog.by_id(services.database, _ids(query.get("created", "")))
-    return visit.page(
+    listing = from_text({**search, "cursor": query.get("cursor", "")}, Listing)
+    listed = await services.links.page(call.caller, replace(listing, limit=PAGE_SIZE))
+    created = await services.links.by_ids(call.caller, _ids(query.get("created", "")))
+    return call.page(
         "home",
         problem,
-        links=[services.shortener.view(link) for link in found],
-        created=next(map(services.shortener.view, created.values()), None),
+        links=listed.items,
+        created=next(map(services.links.view, created.values()), None),
         search=search,
-        cursor=cursor,
+        cursor=listed.next,
         later_page=bool(listing.cursor),
-        tags=await catalog.tags(services.database),
-        domains=await services.domains.all(),
+        tags=await services.links.tags(call.caller),
+        domains=await services.domains.all(call.caller),
     )
 
 
 @pages.add("POST /", "write")
-async def shorten(visit: Visit) -> web.Response:
-    new = NewLink(long_url=visit.form.get("long_url", ""), domain=visit.form.get("domain"))
+async def shorten(call: PageCall) -> web.Response:
+    new = NewLink(long_url=call.form.get("long_url", ""), domain=call.form.get("domain"))
     try:
-        created = await visit.services.shortener.create(visit.key, new)
+        created = await call.services.links.create(call.caller, new)
     except Problem as problem:
         problem.field = "long_url"
-        return await home(visit, problem)
+        return await home(call, problem)
     return see(url("/", created=created.link.id))
 
 
 @pages.add("GET /counts")
-async def counts(visit: Visit) -> web.Response:
+async def counts(call: PageCall) -> web.Response:
     """Loaded after the list, which so never waits for the history."""
-    ids = _ids(visit.request.query.get("links", ""))
+    ids = _ids(call.request.query.get("links", ""))
     try:
-        sparks = await sparklines(
-            visit.services.history, ids, SPARK_DAYS, visit.zone.key, visit.now
-        )
+        sparks = await call.services.reports.sparklines(call.caller, ids, SPARK_DAYS, call.zone.key)
     except Unavailable:
         sparks = {}
-    return visit.page("counts", ids=ids, sparks=sparks, columns=charts.columns)
+    return call.page("counts", ids=ids, sparks=sparks, columns=charts.columns)

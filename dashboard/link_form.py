@@ -16,24 +16,20 @@ import msgspec
 from msgspec import Struct
 from multidict import MultiDict
 
-from api.wire import from_text
-from schemas.link import LinkPatch, LinkView, NewLink, Rule
+from schemas.decoding import bare_type, from_text
+from schemas.link import LinkOptions, LinkPatch, LinkView, NewLink, Rule
 from schemas.problems import Invalid
 
 Record = TypeVar("Record")
 Text = dict[str, Any]  # By field: a string, or a list of them for a group of checkboxes.
 
-_LINK_FIELDS = (
-    *("long_url", "custom_alias", "title", "tags", "external_id", "starts_at", "expiration_date"),
-    *("max_clicks", "fallback_url", "reveal_when_expired", "forward_query", "redirect_status"),
-    "cache_seconds",
-)
+_OPTIONS = msgspec.structs.fields(LinkOptions)
+_LINK_FIELDS = ("custom_alias", *(field.name for field in _OPTIONS if field.name != "rules"))
 _UNSTORED_FIELDS = ("domain", "password", "remove_password", "reuse", "code_length")
-_RULE_FIELDS = (
-    *("name", "countries", "devices", "os", "languages", "after", "before", "weekdays"),
-    *("hours", "tz"),
-)
-_TIMES = {"starts_at", "expiration_date", "after", "before"}
+_RULE_FIELDS = tuple(name for name in Rule.__struct_fields__ if name not in ("url", "split"))
+_TYPES = {field.name: bare_type(field.type) for field in (*_OPTIONS, *msgspec.structs.fields(Rule))}
+_TIMES = {name for name, kind in _TYPES.items() if kind is datetime}
+_NUMBERS = {name for name, kind in _TYPES.items() if kind is int}
 _LISTS = {"tags", "countries", "os", "languages"}
 _CHOICES = {"devices", "weekdays"}
 _ARM_FIELDS = ("url", "name", "weight")
@@ -177,7 +173,7 @@ def patch(form: LinkForm, link: LinkView, zone: ZoneInfo) -> LinkPatch:
 
 def _convert(fields: Text, kind: type[Record]) -> Record:
     # Read loosely, the text "null" would clear a field that holds a number.
-    for name in fields.keys() & {"max_clicks", "cache_seconds", "redirect_status"}:
+    for name in fields.keys() & {*_NUMBERS, "redirect_status"}:
         if fields[name] is not None and not re.fullmatch("[0-9]{1,18}", fields[name]):
             raise Invalid("Use a whole number.", field=name)
     return from_text(fields, kind)

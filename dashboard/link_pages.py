@@ -7,14 +7,13 @@ import msgspec
 from aiohttp import web
 
 from api import qr
-from api.link_routes import Block
-from api.wire import decode_json, from_text
 from dashboard import link_form
 from dashboard.link_form import LinkForm
-from dashboard.pages import LINK, Pages, Visit
+from dashboard.pages import LINK, PageCall, Pages
 from dashboard.rendering import see, url
-from schemas.link import Device, LinkPatch, LinkView, Rule, Weekday
-from schemas.problems import Forbidden, Problem, Unavailable
+from schemas.decoding import decode_json, from_text
+from schemas.link import Block, Device, LinkPatch, LinkView, Rule, Weekday
+from schemas.problems import Problem, Unavailable
 from schemas.stats import parse_zone
 
 pages = Pages()
@@ -23,17 +22,17 @@ _MAX_FORM = 16 * 1024 * 1024  # Room for the longest URL in every arm of every r
 
 
 async def _editor(
-    visit: Visit,
+    call: PageCall,
     form: LinkForm,
     zone: ZoneInfo,
     link: LinkView | None = None,
     problem: Problem | None = None,
 ) -> web.Response:
     try:
-        domains = [domain.name for domain in await visit.services.domains.all()]
+        domains = [domain.name for domain in await call.services.domains.all(call.caller)]
     except Unavailable:
         domains = [form.text.get("domain", "")]  # What was typed must still come back.
-    return visit.page(
+    return call.page(
         "link_form",
         problem,
         form=form.text,
@@ -49,68 +48,67 @@ async def _editor(
 
 
 @pages.add("GET /links/new", "write")
-async def new_link(visit: Visit) -> web.Response:
-    return await _editor(visit, LinkForm({}, []), visit.zone)
+async def new_link(call: PageCall) -> web.Response:
+    return await _editor(call, LinkForm({}, []), call.zone)
 
 
 @pages.add("POST /links/new", "write", max_form=_MAX_FORM)
-async def create_link(visit: Visit) -> web.Response:
-    form, zone = link_form.typed(visit.form), parse_zone(visit.form.get("zone", "UTC"))
-    if "expand" in visit.form:  # From the first page's short form.
-        return await _editor(visit, form, visit.zone)
+async def create_link(call: PageCall) -> web.Response:
+    form, zone = link_form.typed(call.form), parse_zone(call.form.get("zone", "UTC"))
+    if "expand" in call.form:  # From the first page's short form.
+        return await _editor(call, form, call.zone)
     try:
-        created = await visit.services.shortener.create(visit.key, link_form.new_link(form, zone))
+        created = await call.services.links.create(call.caller, link_form.new_link(form, zone))
     except Problem as problem:
-        return await _editor(visit, form, zone, None, problem)
+        return await _editor(call, form, zone, None, problem)
     return see(url(f"/links/{created.link.id}", done="reused" if created.reused else "created"))
 
 
 @pages.add(f"GET {LINK}/edit", "write")
-async def edit_link(visit: Visit) -> web.Response:
-    link = visit.services.shortener.view(await visit.link())
-    if not visit.key.owns(link.created_by):
-        raise Forbidden("A write key can change only the links that it made.")
-    return await _editor(visit, link_form.show(link, visit.zone), visit.zone, link)
+async def edit_link(call: PageCall) -> web.Response:
+    link = call.services.links.view(await call.link())
+    call.caller.require_owner(link.created_by)
+    return await _editor(call, link_form.show(link, call.zone), call.zone, link)
 
 
 @pages.add(f"POST {LINK}/edit", "write", max_form=_MAX_FORM)
-async def save_link(visit: Visit) -> web.Response:
-    form, zone = link_form.typed(visit.form), parse_zone(visit.form.get("zone", "UTC"))
-    shown = decode_json(visit.form.get("shown", "").encode(), LinkView)
+async def save_link(call: PageCall) -> web.Response:
+    form, zone = link_form.typed(call.form), parse_zone(call.form.get("zone", "UTC"))
+    shown = decode_json(call.form.get("shown", "").encode(), LinkView)
     try:
-        link, patch = await visit.link(), link_form.patch(form, shown, zone)
+        link, patch = await call.link(), link_form.patch(form, shown, zone)
         if patch == LinkPatch():
             return see(url(f"/links/{link.id}", done="unchanged"))
-        await visit.services.shortener.edit(visit.key, link, patch)
+        await call.services.links.edit(call.caller, link, patch)
     except Problem as problem:
-        return await _editor(visit, form, zone, shown, problem)
+        return await _editor(call, form, zone, shown, problem)
     return see(url(f"/links/{link.id}", done="saved"))
 
 
 @pages.add(f"POST {LINK}/{{action:delete|restore|block|unblock|erase|release}}", "write")
-async def act_on_link(visit: Visit) -> web.Response:
-    shortener, key, link = visit.services.shortener, visit.key, await visit.link()
-    match action := visit.request.match_info["action"]:
+async def act_on_link(call: PageCall) -> web.Response:
+    links, caller, link = call.services.links, call.caller, await call.link()
+    match action := call.request.match_info["action"]:
         case "delete":
-            await shortener.delete(key, link)
+            await links.delete(caller, link)
         case "restore":
-            await shortener.restore(key, link)
+            await links.restore(caller, link)
         case "block":
-            block = from_text({"reason": visit.form.get("reason", "")}, Block)
-            await shortener.block(key, link, block.reason)
+            block = from_text({"reason": call.form.get("reason", "")}, Block)
+            await links.block(caller, link, block.reason)
         case "unblock":
-            await shortener.block(key, link, None)
+            await links.block(caller, link, None)
         case "erase":
-            await visit.services.analytics.erase(key, link)
+            await call.services.erasures.erase_clicks(caller, link)
         case "release":
-            await shortener.release(key, link, code := visit.form.get("code", ""))
+            await links.release(caller, link, code := call.form.get("code", ""))
             if code == link.code:
                 return see(url("/", done=action))
     return see(url(f"/links/{link.id}", done=action))
 
 
 @pages.add(f"GET {LINK}/qr.{{format:svg|png}}")
-async def qr_code(visit: Visit) -> web.Response:
-    kind: qr.Format = "svg" if visit.request.match_info["format"] == "svg" else "png"
-    short_url = visit.services.domains.short_url(await visit.link())
+async def qr_code(call: PageCall) -> web.Response:
+    kind: qr.Format = "svg" if call.request.match_info["format"] == "svg" else "png"
+    short_url = call.services.links.view(await call.link()).short_url
     return web.Response(body=qr.draw(short_url, kind, 30), content_type=qr.MEDIA_TYPES[kind])

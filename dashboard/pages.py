@@ -11,15 +11,15 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 from multidict import MultiDict
 
-from api.services import SERVICES, Services
-from api.wire import MAX_BODY, read_body
+from api.bodies import MAX_BODY, read_body
+from api.endpoints import SERVICES
 from dashboard import tokens, wording
 from dashboard.rendering import html, see, url
-from links import catalog, sessions
 from schemas.key import Key, Role
 from schemas.link import Link
 from schemas.problems import Forbidden, Invalid, NotFound, Problem, Unreadable
 from schemas.stats import parse_zone
+from services.application import Services
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +32,10 @@ Form = MultiDict[str]
 
 
 @dataclass
-class Visit:
+class PageCall:
     request: web.Request
     services: Services
-    key: Key
+    caller: Key
     token: str
     zone: ZoneInfo
     now: datetime
@@ -43,15 +43,15 @@ class Visit:
 
     def page(self, template: str, problem: Problem | None = None, /, **values: Any) -> web.Response:
         """With a problem, the page shows it beside the field that it names."""
-        status = self.services.health.status()
+        status = self.services.status.get(self.caller)
         shared = {
-            "viewer": self.key,
+            "viewer": self.caller,
             "token": self.token,
             "zone": self.zone,
             "now": self.now,
             "path": self.request.path,
             "warnings": status.warnings,
-            "late": bool(self.services.health.delays()),  # Then no count passes for whole.
+            "late": self.services.status.is_behind(self.caller),  # Then no count passes for whole.
             "geo_credit": status.geo_credit,
             "done": wording.DONE.get(self.request.query.get("done", "")),
             "problem": problem,
@@ -66,13 +66,13 @@ class Visit:
     async def link(self) -> Link:
         """Pages name a link by its id, which outlasts a rename and is the same on any domain."""
         link_id = int(self.request.match_info["id"])
-        link = (await catalog.by_id(self.services.database, [link_id])).get(link_id)
+        link = (await self.services.links.by_ids(self.caller, [link_id])).get(link_id)
         if not link or link.purged:
             raise NotFound("There is no such link.")
         return link
 
 
-Page = TypeVar("Page", bound=Callable[[Visit], Awaitable[web.StreamResponse]])
+Page = TypeVar("Page", bound=Callable[[PageCall], Awaitable[web.StreamResponse]])
 
 
 async def read_form(request: web.Request, limit: int = MAX_BODY) -> Form:
@@ -90,14 +90,13 @@ def _zone(request: web.Request) -> ZoneInfo:
         return ZoneInfo("UTC")  # Every page that shows a time names its zone.
 
 
-async def _visit(request: web.Request) -> Visit | None:
+async def _call(request: web.Request) -> PageCall | None:
     services, now = request.app[SERVICES], datetime.now(UTC)
-    cookie = request.cookies.get(tokens.cookie_name(services.secret), "")
-    digest = cookie and await sessions.key_digest(services.database, cookie, now)
-    if not digest or not (key := await services.keys.find(digest)):
+    cookie = request.cookies.get(tokens.cookie_name(services), "")
+    if not cookie or not (caller := await services.authenticator.by_session(cookie)):
         return None
-    token = tokens.form_token(services.secret, cookie)
-    return Visit(request, services, key, token, _zone(request), now)
+    token = tokens.form_token(services, cookie)
+    return PageCall(request, services, caller, token, _zone(request), now)
 
 
 def _to_sign_in(request: web.Request) -> web.Response:
@@ -107,10 +106,10 @@ def _to_sign_in(request: web.Request) -> web.Response:
     return see(url("/sign-in", next=request.raw_path if back else None))
 
 
-def error_page(problem: Problem, visit: Visit | None = None) -> web.Response:
+def error_page(problem: Problem, call: PageCall | None = None) -> web.Response:
     title = _TITLES.get(problem.status, "That did not work")
-    if visit:
-        return visit.page("error", problem, title=title)
+    if call:
+        return call.page("error", problem, title=title)
     return html("error", problem.status, problem=problem, title=title, viewer=None)
 
 
@@ -123,24 +122,24 @@ class Pages(list[web.RouteDef]):
 
         def register(page: Page) -> Page:
             async def serve(request: web.Request) -> web.StreamResponse:
-                visit = None
+                call = None
                 try:
-                    if not (visit := await _visit(request)):
+                    if not (call := await _call(request)):
                         return _to_sign_in(request)
-                    visit.key.require(role)
+                    call.caller.require(role)
                     if method == "POST" and max_form:
-                        visit.form = await read_form(request, max_form)
-                        visit.check_token(visit.form.get("token", ""))
-                    return await page(visit)
+                        call.form = await read_form(request, max_form)
+                        call.check_token(call.form.get("token", ""))
+                    return await page(call)
                 except (web.HTTPException, ConnectionError):
                     raise
                 except Exception as error:
                     if request.writer.output_size:
                         raise  # A download has begun, and must break to be seen as short.
                     if isinstance(error, Problem):
-                        return error_page(error, visit)
+                        return error_page(error, call)
                     log.exception("A page failed")
-                    return error_page(Problem("The server's log has the cause."), visit)
+                    return error_page(Problem("The server's log has the cause."), call)
 
             self.append(web.route(method, path, serve))
             return page

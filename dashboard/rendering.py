@@ -9,6 +9,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dashboard import wording
+from schemas.dimensions import DIMENSIONS
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -60,7 +61,7 @@ _templates = Environment(
     lstrip_blocks=True,
     undefined=StrictUndefined,
 )
-_templates.globals.update(static=_static_url, url=url, change=wording.change)
+_templates.globals.update(static=_static_url, url=url, change=wording.change, dimension=DIMENSIONS)
 _templates.filters.update(
     (each.__name__, each)
     for each in (

@@ -12,16 +12,18 @@ from zoneinfo import ZoneInfo
 from aiohttp import web
 from msgspec.structs import replace
 
-from api import qr, report_files
-from api.transfer.click_export import Chosen, download_clicks
+from api import qr
+from api.bodies import send_download
 from dashboard import breakdowns, charts, periods, wording, world
-from dashboard.pages import LINK, Page, Pages, Visit
+from dashboard.pages import LINK, Page, PageCall, Pages
 from dashboard.periods import Period
 from dashboard.rendering import url
-from links import catalog
+from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.link import Link
 from schemas.problems import Problem, Unavailable
-from schemas.stats import BOT_DIMENSIONS, DIMENSIONS, MAX_LIMIT, Report, StatsQuery
+from schemas.stats import MAX_LIMIT, Report, StatsQuery
+from services.reports import flat
+from services.reports.clicks import ClickQuery
 
 pages = Pages()
 
@@ -57,17 +59,17 @@ class View:
         return tuple(name for name in DIMENSIONS if name != "link" or not self.link)
 
 
-async def _view(visit: Visit) -> View:
-    link = await visit.link() if "id" in visit.request.match_info else None
+async def _view(call: PageCall) -> View:
+    link = await call.link() if "id" in call.request.match_info else None
     parameters = {
         name: value
-        for name, value in visit.request.query.items()
+        for name, value in call.request.query.items()
         if name in DIMENSIONS or (name in _PARAMETERS and value)
     }
     asked = {k: v for k, v in parameters.items() if k not in ("range", "from", "to")}
-    query = await visit.services.analytics.query({"tz": visit.zone.key, **asked}, link)
-    visit.zone = ZoneInfo(query.tz)
-    period = periods.choose(parameters, visit.zone, visit.now)
+    query = await call.services.reports.query(call.caller, {"tz": call.zone.key, **asked}, link)
+    call.zone = ZoneInfo(query.tz)
+    period = periods.choose(parameters, call.zone, call.now)
     interval = query.interval if "interval" in parameters else period.interval
     query = replace(query, start=period.start, end=period.end, interval=interval)
     return View(f"/links/{link.id}" if link else "/analytics", link, parameters, period, query)
@@ -82,10 +84,10 @@ def _report_page(part: str = "") -> Callable[[Page], Page]:
     return register
 
 
-def _failed(visit: Visit, part: str, problem: Problem) -> web.Response:
+def _failed(call: PageCall, part: str, problem: Problem) -> web.Response:
     if isinstance(problem, Unavailable):
         problem = Unavailable(NO_HISTORY)
-    return visit.page("failed_part", problem, part=part)
+    return call.page("failed_part", problem, part=part)
 
 
 def _local_day(moment: datetime | None, zone: ZoneInfo, earlier: float = 0) -> str:
@@ -93,67 +95,68 @@ def _local_day(moment: datetime | None, zone: ZoneInfo, earlier: float = 0) -> s
 
 
 @_report_page()
-async def report(visit: Visit) -> web.Response:
-    services, view = visit.services, await _view(visit)
+async def report(call: PageCall) -> web.Response:
+    services, view = call.services, await _view(call)
     labels = {name: breakdowns.label(name, value) for name, value in view.filters.items()}
     if (link_id := dict(view.query.filters).get("link")) is not None:
-        for each in (await catalog.by_id(services.database, [int(link_id)])).values():
-            labels["link"] = wording.short(services.domains.short_url(each))
+        for each in (await services.links.by_ids(call.caller, [int(link_id)])).values():
+            labels["link"] = wording.short(services.links.view(each).short_url)
     values = {
         "view": view,
         "labels": labels,
-        "names": breakdowns.NAMES,
         "ranges": periods.RANGES,
-        "first_day": _local_day(view.period.start, visit.zone),
-        "last_day": _local_day(view.period.end, visit.zone, earlier=0.001),
+        "first_day": _local_day(view.period.start, call.zone),
+        "last_day": _local_day(view.period.end, call.zone, earlier=0.001),
     }
     if view.link:
-        link = services.shortener.view(view.link)
-        return visit.page("link", link=link, qr_warning=qr.warning(link.short_url), **values)
-    tags, domains = await catalog.tags(services.database), await services.domains.all()
-    return visit.page("analytics", tags=tags, domains=domains, **values)
+        link = services.links.view(view.link)
+        return call.page("link", link=link, qr_warning=qr.warning(link.short_url), **values)
+    tags, domains = await services.links.tags(call.caller), await services.domains.all(call.caller)
+    return call.page("analytics", tags=tags, domains=domains, **values)
 
 
 @pages.add(f"GET {LINK}/live")
-async def live(visit: Visit) -> web.Response:
-    link = await visit.link()
+async def live(call: PageCall) -> web.Response:
+    link = await call.link()
     try:
-        counts = await visit.services.live.counts(link, visit.now)
+        counts = await call.services.reports.live(call.caller, link)
     except Unavailable:
-        return visit.page("live", counts=None, link=link)
+        return call.page("live", counts=None, link=link)
     recent = [minute.clicks for minute in counts.minutes[-LIVE_MINUTES:]]
-    return visit.page("live", counts=counts, link=link, recent=recent, columns=charts.columns)
+    return call.page("live", counts=counts, link=link, recent=recent, columns=charts.columns)
 
 
-async def _previous(visit: Visit, view: View) -> Report | None:
+async def _previous(call: PageCall, view: View) -> Report | None:
     if not view.period.previous:
         return None
     start, end = view.period.previous
-    return await visit.services.analytics.report(replace(view.query, start=start, end=end, by=()))
+    return await call.services.reports.report(
+        call.caller, replace(view.query, start=start, end=end, by=())
+    )
 
 
 @_report_page("/overview")
-async def overview(visit: Visit) -> web.Response:
-    view = await _view(visit)
+async def overview(call: PageCall) -> web.Response:
+    view = await _view(call)
     query = replace(view.query, by=("variant",) if view.link else (), limit=breakdowns.MOST_BARS)
     try:
-        current = await visit.services.analytics.report(query)
-        before = await _previous(visit, view)
+        current = await call.services.reports.report(call.caller, query)
+        before = await _previous(call, view)
     except Problem as problem:
-        return _failed(visit, "overview", problem)
-    running = view.period.end in (None, visit.now)
+        return _failed(call, "overview", problem)
+    running = view.period.end in (None, call.now)
     chart = charts.over_time(
         current.series, before.series if before else [], query.interval, running
     )
     variants = breakdowns.rank(current, "variant") if view.link else None
-    return visit.page(
+    return call.page(
         "overview", view=view, report=current, before=before, chart=chart, variants=variants
     )
 
 
 @_report_page("/breakdowns")
-async def rankings(visit: Visit) -> web.Response:
-    view = await _view(visit)
+async def rankings(call: PageCall) -> web.Response:
+    view = await _view(call)
     # Counting visitors for every value of every dimension would take ten times as long.
     query = replace(
         view.query,
@@ -163,15 +166,15 @@ async def rankings(visit: Visit) -> web.Response:
         interval="month",
     )
     try:
-        current = await visit.services.analytics.report(query)
+        current = await call.services.reports.report(call.caller, query)
     except Problem as problem:
-        return _failed(visit, "breakdowns", problem)
-    response = visit.page(
+        return _failed(call, "breakdowns", problem)
+    response = call.page(
         "breakdowns",
         view=view,
         report=current,
         rankings={name: breakdowns.rank(current, name) for name in view.dimensions},
-        names=breakdowns.NAMES,
+        tabs_of=breakdowns.panel,
         shapes=await asyncio.to_thread(world.shapes),
         shade=world.shade,
     )
@@ -180,13 +183,17 @@ async def rankings(visit: Visit) -> web.Response:
 
 
 @_report_page("/report.csv")
-async def report_file(visit: Visit) -> web.Response:
-    view = await _view(visit)
+async def report_file(call: PageCall) -> web.StreamResponse:
+    view = await _view(call)
     query = replace(view.query, by=view.dimensions, limit=MAX_LIMIT)
-    return report_files.download(await visit.services.analytics.report(query), "csv")
+    whole = await call.services.reports.report(call.caller, query)
+    return await send_download(call.request, flat.report_file(whole, "csv"))
 
 
 @_report_page("/clicks.csv")
-async def click_file(visit: Visit) -> web.StreamResponse:
-    view = await _view(visit)
-    return await download_clicks(visit.request, visit.services, Chosen(view.query, view.of_bots))
+async def click_file(call: PageCall) -> web.StreamResponse:
+    view = await _view(call)
+    chosen = ClickQuery(view.query, view.of_bots)
+    return await send_download(
+        call.request, call.services.clicks.export(call.caller, chosen, "csv")
+    )

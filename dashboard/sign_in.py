@@ -2,16 +2,15 @@
 
 import re
 import secrets
-from datetime import UTC, datetime
 
 from aiohttp import web
 
-from api.services import SERVICES
+from api.endpoints import SERVICES
 from dashboard import tokens
-from dashboard.pages import Pages, Visit, read_form
+from dashboard.pages import PageCall, Pages, read_form
 from dashboard.rendering import html, see
-from links import sessions
 from schemas.problems import Forbidden, Problem
+from services.authenticator import SESSION_SECONDS
 
 pages = Pages()
 
@@ -33,7 +32,7 @@ def _form(request: web.Request, problem: Problem | None = None) -> web.Response:
     nonce = request.cookies.get(_NONCE, "")
     if not re.fullmatch("[0-9a-f]{32}", nonce):
         nonce = secrets.token_hex(16)
-    token = tokens.form_token(request.app[SERVICES].secret, nonce)
+    token = tokens.form_token(request.app[SERVICES], nonce)
     status = problem.status if problem else 200
     response = html("sign_in", status, viewer=None, token=token, problem=problem, form={})
     _set_cookie(request, response, _NONCE, nonce)
@@ -48,19 +47,19 @@ async def _admit(request: web.Request) -> web.Response:
     services = request.app[SERVICES]
     try:
         form, nonce = await read_form(request, 4096), request.cookies.get(_NONCE, "")
-        expected = tokens.form_token(services.secret, nonce)
+        expected = tokens.form_token(services, nonce)
         if not nonce or not tokens.same_token(expected, form.get("token", "")):
             raise Forbidden("This form had expired. Allow cookies, and try again.")
         secret = form.get("key", "").strip()
-        await services.doorman.sign_in(request, secret)
-        cookie = await sessions.begin(services.database, secret, datetime.now(UTC))
+        cookie = await services.authenticator.begin_session(
+            secret, request.remote or "", request.headers
+        )
     except Problem as problem:
         problem.field = "key"
         return _form(request, problem)
     wanted = request.query.get("next", "")
     response = see(wanted if _LOCAL_PATH.fullmatch(wanted) else "/")
-    seconds = int(sessions.LIFETIME.total_seconds())
-    _set_cookie(request, response, tokens.cookie_name(services.secret), cookie, seconds)
+    _set_cookie(request, response, tokens.cookie_name(services), cookie, SESSION_SECONDS)
     return response
 
 
@@ -68,8 +67,8 @@ pages += [web.get("/sign-in", _ask), web.post("/sign-in", _admit)]
 
 
 @pages.add("POST /sign-out")
-async def sign_out(visit: Visit) -> web.Response:
-    name, response = tokens.cookie_name(visit.services.secret), see("/sign-in")
-    await sessions.end(visit.services.database, visit.request.cookies[name])
-    _set_cookie(visit.request, response, name, "", 0)
+async def sign_out(call: PageCall) -> web.Response:
+    name, response = tokens.cookie_name(call.services), see("/sign-in")
+    await call.services.authenticator.end_session(call.request.cookies[name])
+    _set_cookie(call.request, response, name, "", 0)
     return response

@@ -5,10 +5,10 @@ import time
 import msgspec
 from aiohttp import web
 
-from api.spreadsheet import BOM, csv_lines
-from clickhouse.analyst import run_sql
-from dashboard.pages import Pages, Visit
+from api.bodies import send_download
+from dashboard.pages import PageCall, Pages
 from schemas.problems import Problem
+from services.downloads import table
 
 pages = Pages()
 
@@ -49,28 +49,23 @@ def _cell(value: object) -> object:
 
 
 @pages.add("GET /sql")
-async def console(visit: Visit) -> web.Response:
-    query = EXAMPLES.get(visit.request.query.get("example", ""), EXAMPLES["Top links this week"])
-    return visit.page("sql", form={"query": query}, examples=EXAMPLES, result=None)
+async def console(call: PageCall) -> web.Response:
+    query = EXAMPLES.get(call.request.query.get("example", ""), EXAMPLES["Top links this week"])
+    return call.page("sql", form={"query": query}, examples=EXAMPLES, result=None)
 
 
 @pages.add("POST /sql")
-async def run(visit: Visit) -> web.Response:
+async def run(call: PageCall) -> web.StreamResponse:
     began = time.monotonic()
     try:
-        result = await run_sql(visit.services.history, visit.form.get("query", ""))
+        result = await call.services.reports.sql(call.caller, call.form.get("query", ""))
     except Problem as problem:
         problem.field = "query"
-        return visit.page("sql", problem, examples=EXAMPLES, result=None)
-    if "csv" in visit.form:
-        rows = ([_cell(value) for value in row] for row in result.rows)
-        return web.Response(
-            body=BOM + csv_lines([result.columns, *rows]),
-            content_type="text/csv",
-            charset="utf-8",
-            headers={"Content-Disposition": 'attachment; filename="query.csv"'},
-        )
-    return visit.page(
+        return call.page("sql", problem, examples=EXAMPLES, result=None)
+    if "csv" in call.form:
+        rows = [[_cell(value) for value in row] for row in result.rows]
+        return await send_download(call.request, table("query", "csv", result.columns, rows))
+    return call.page(
         "sql",
         examples=EXAMPLES,
         result=result,

@@ -2,19 +2,16 @@
 
 import hmac
 
-
-def _sign(secret: bytes, purpose: str, message: str = "") -> str:
-    signed = f"dashboard {purpose}:{message}".encode(errors="replace")
-    return hmac.digest(secret, signed, "sha256").hex()
+from services.application import Services
 
 
-def cookie_name(secret: bytes) -> str:
+def cookie_name(services: Services) -> str:
     """Cookies ignore ports, so two installs on one host need a name each."""
-    return "hopcount_" + _sign(secret, "name")[:8]
+    return "hopcount_" + services.authenticator.signature("name")[:8]
 
 
-def form_token(secret: bytes, cookie: str) -> str:
-    return _sign(secret, "form", cookie)
+def form_token(services: Services, cookie: str) -> str:
+    return services.authenticator.signature("form", cookie)
 
 
 def same_token(expected: str, sent: str) -> bool:

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from urllib.parse import unquote
 from zlib import crc32
 
-from schemas.problems import Problem
+from schemas.problems import FieldName, Problem, UsageHint
 from schemas.stats import Interval
 
 # What a page says after a form has done its work. The URL carries only the name.
@@ -27,8 +27,10 @@ DONE = {
     "dismissed": "The report is dismissed.",
 }
 
+# By the last part of a field's path. Any other is called by its name.
 _FIELDS = {
     "long_url": "the destination",
+    "url": "the destination",
     "fallback_url": "the fallback",
     "custom_alias": "an alias",
     "code_length": "a private code",
@@ -36,36 +38,27 @@ _FIELDS = {
     "starts_at": "the start",
     "max_clicks": "a click limit",
     "cache_seconds": "caching",
-    "external_id": "the external id",
     "create_rate": "the rate",
     "root_url": "the address",
     "not_found_url": "the address",
 }
-_REWORDINGS = (
-    (r"^[\w.\[\]]+: (?=Expected|Invalid)", ""),
-    (r"^Expected `str` of length <= (\d+)", r"Use at most \1 characters"),
-    (r"^Expected `str` of length >= 1", "Fill this in"),
-    (r"^Expected `array` of length <= (\d+)", r"Give at most \1"),
-    (r"^Expected `int` >= (\d+)", r"Use \1 or more"),
-    (r"^Expected `int` <= (\d+)", r"Use \1 or less"),
-    (r"^Expected `int[^`]*`, got .*", "Use a whole number."),
-    (r"^rules\[\d+\]\S*\.url", "the destination"),
-    (r"^rules\[\d+\]", "this rule"),
-    ("needs either url or split", "needs a destination"),
-    (r", as in --map-domain .*", "."),
-    (r", with --date-order .*", "."),
-    (r"^--map-domain \(map_domain\)", "This"),
-)
-_FIELD = re.compile(rf"(?<!\S)({'|'.join(_FIELDS)})\b")
+_ITEMS = {"rules": "this rule", "tags": "each tag"}
+
+
+def _label(path: str) -> str:
+    name, is_item, _ = path.rpartition(".")[2].partition("[")
+    if is_item:
+        return _ITEMS.get(name, f"each of the {name}")
+    return _FIELDS.get(name, f"the {name.replace('_', ' ')}")
 
 
 def explain(problem: Problem) -> str:
     """A problem's text, with the form's words in place of the API's names."""
-    text = problem.detail
-    for pattern, plain in _REWORDINGS:
-        text = re.sub(pattern, plain, text)
-    if problem.field in _FIELDS:  # In a query or a file, these are the names of columns.
-        text = _FIELD.sub(lambda found: _FIELDS[found[1]], text)
+    text = "".join(
+        _label(part) if isinstance(part, FieldName) else part
+        for part in problem.parts
+        if not isinstance(part, UsageHint)
+    )
     # A host name keeps its case.
     return text if "." in text.partition(" ")[0] else text[:1].upper() + text[1:]
 

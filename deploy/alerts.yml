@@ -66,6 +66,13 @@ groups:
         annotations:
           summary: "Some clicks could not be processed. Run `hopcount dead-letters`"
 
+      - alert: HopcountJobFails
+        expr: hopcount_job_up == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "The {{ $labels.task }} job on {{ $labels.instance }} keeps failing. See its log"
+
       - alert: HopcountSlow
         expr: histogram_quantile(0.99, sum by (le) (rate(hopcount_answer_seconds_bucket[5m]))) > 0.25
         for: 10m

@@ -9,7 +9,7 @@ import msgspec
 import urllib3
 
 from hopcount import settings
-from hopcount.data_folder import DataFolder, recall
+from hopcount.runtime.data_folder import DataFolder, recall
 from schemas.problems import Problem, Unavailable
 
 Query = Mapping[str, object] | Iterable[tuple[str, object]]

@@ -15,7 +15,6 @@ from ada_url import URL
 from platformdirs import user_data_dir
 
 from links.destinations import UNSAFE_SCHEMES
-from links.rates import parse_rate
 from schemas.problems import Invalid
 from streams.kafka_url import KafkaUrl
 
@@ -112,6 +111,8 @@ def _key(text: str) -> str:
 
 
 def _rate(text: str) -> str:
+    from resilience.rates import parse_rate  # Slow to load, and most commands set no rate.
+
     try:
         parse_rate(text)
     except Invalid:
@@ -162,7 +163,7 @@ class Settings:
     history_days: timedelta | None = _setting(_days)
     purge_expired_days: timedelta | None = _setting(_days)
 
-    create_rate: str = _setting(_rate, "6000/minute")
+    create_rate: str = field(default="6000/minute", metadata={"parse": _rate, "secret": False})
     allowed_schemes: tuple[str, ...] = _setting(_each(_scheme), "")
     blocklists: tuple[Path, ...] = _setting(_each(_path), "")
     safe_browsing_key: str | None = _setting(str, secret=True)

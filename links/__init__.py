@@ -1,1 +1,1 @@
-"""Codes, destinations, rules, the link database and its cache."""
+"""The link itself: its codes and destinations, and how it is stored and found."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 from schemas.problems import Invalid
 
@@ -51,10 +52,21 @@ def clean_alias(text: str) -> str:
     return alias
 
 
-def readings(typed: str) -> list[tuple[str, bool]]:
-    """The codes to try in turn, each with whether only an alias may answer to it."""
+class Reading(NamedTuple):
+    """A code that a visitor may have meant."""
+
+    code: str
+    exact: bool
+
+    def fits(self, *, is_alias: bool) -> bool:
+        """Only an alias answers to capitals: generated codes may differ by case alone."""
+        return self.exact or is_alias
+
+
+def readings(typed: str) -> list[Reading]:
+    """The codes to try, in turn."""
     # No code ends in one of these, so the exact reading need not be tried with them.
     code = normalize(typed.rstrip(_TRAILING))
     if objection(code):
         return []
-    return [(code, False)] if code == code.lower() else [(code, False), (code.lower(), True)]
+    return [Reading(each, each == code) for each in dict.fromkeys((code, code.lower()))]

@@ -1,35 +1,19 @@
 """Finding and listing stored links."""
 
 from collections.abc import AsyncIterator, Collection
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from msgspec import Meta, Struct
 from sqlalchemy import ColumnElement, column, func, select, table, text
 
+from database.connection import Database
+from database.tables import link_tags, links, routes
 from links import aliases
-from links.database import Database
 from links.rows import SELECT_LINKS, link_of, lone_letters
-from links.tables import link_tags, links, routes
 from links.validation import clean_text
-from schemas.link import Link
+from schemas.link import Link, Listing
 from schemas.problems import Invalid
 
 _trigrams = table("links_search", column("rowid"), column("search"))
-
-Text = Annotated[str, Meta(max_length=255)]
-
-
-class Listing(Struct, frozen=True, forbid_unknown_fields=True):
-    """Which links to list, newest first. `q` wants each of its words, in any case."""
-
-    q: Text = ""
-    tag: Text = ""
-    external_id: Text = ""
-    created_by: Text = ""
-    domain: Text | None = None
-    state: Literal["kept", "blocked", "deleted"] = "kept"
-    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
-    cursor: Text = ""
 
 
 async def find_many(database: Database, domain: str, codes: Collection[str]) -> dict[str, Link]:

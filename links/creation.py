@@ -9,11 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from database.connection import Database, Write
+from database.tables import idempotency_keys, install, link_tags, links, routes
 from links import codes
-from links.database import Database, Write
 from links.rows import SELECT_LINKS, link_of, link_row, reuse_key, route_rows, tag_rows
-from links.tables import install, link_tags, links, receipts, routes
-from schemas.link import Address, Link
+from schemas.link import Created, Link, ShortName
 from schemas.problems import Invalid, Problem, Taken
 
 LEASE = 10_000
@@ -25,7 +25,7 @@ _HOLDERS = select(routes.c.code, routes.c.link_id).where(
 )
 
 
-class Receipt(Struct, frozen=True):
+class IdempotencyKey(Struct, frozen=True):
     """Makes a retried request return the first one's link."""
 
     token: str
@@ -37,22 +37,17 @@ class Draft(Struct, frozen=True):
 
     link: Link
     reuse: bool = False
-    receipt: Receipt | None = None
-
-
-class Created(Struct, frozen=True):
-    link: Link
-    reused: bool = False
+    idempotency: IdempotencyKey | None = None
 
 
 def taken(code: str) -> Taken:
     return Taken(f"The alias {code!r} is taken.", field="custom_alias", code="alias_taken")
 
 
-async def holders(write: Write, addresses: Iterable[Address]) -> dict[Address, int | None]:
+async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, int | None]:
     """The link that holds each code that was ever used: None for a released code."""
     by_domain = defaultdict(list)
-    for domain, code in addresses:
+    for domain, code in names:
         by_domain[domain].append(code)
     found = {}
     for domain, wanted in by_domain.items():
@@ -122,11 +117,13 @@ class Creator:
 
 
 async def _earlier_requests(write: Write, drafts: list[Draft]) -> dict[str, tuple[str, Link]]:
-    tokens = [draft.receipt.token for draft in drafts if draft.receipt]
+    tokens = [draft.idempotency.token for draft in drafts if draft.idempotency]
     if not tokens:
         return {}
-    query = SELECT_LINKS.add_columns(receipts.c.token, receipts.c.fingerprint)
-    query = query.where(receipts.c.link_id == links.c.id, receipts.c.token.in_(tokens))
+    query = SELECT_LINKS.add_columns(idempotency_keys.c.token, idempotency_keys.c.fingerprint)
+    query = query.where(
+        idempotency_keys.c.link_id == links.c.id, idempotency_keys.c.token.in_(tokens)
+    )
     return {row.token: (row.fingerprint, link_of(row)) for row in await write.execute(query)}
 
 
@@ -142,32 +139,36 @@ async def _reusable(write: Write, drafts: list[Draft]) -> dict[int | None, Link]
 async def _store(write: Write, drafts: list[Draft]) -> list[Created | Problem]:
     earlier = await _earlier_requests(write, drafts)
     reusable = await _reusable(write, drafts)
-    held = await holders(write, (a for draft in drafts for a in draft.link.addresses()))
-    released = {address for address, holder in held.items() if holder is None}
+    held = await holders(write, (a for draft in drafts for a in draft.link.short_names()))
+    released = {name for name, holder in held.items() if holder is None}
     results: list[Created | Problem] = []
     new: list[Link] = []
-    new_receipts = []
+    new_keys = []
     for revision, draft in enumerate(drafts, write.revision):
-        receipt = draft.receipt
-        if receipt and receipt.token in earlier:
-            fingerprint, link = earlier[receipt.token]
-            results.append(Created(link) if fingerprint == receipt.fingerprint else _mismatch())
+        idempotency = draft.idempotency
+        if idempotency and idempotency.token in earlier:
+            fingerprint, link = earlier[idempotency.token]
+            results.append(Created(link) if fingerprint == idempotency.fingerprint else _mismatch())
             continue
         key = reuse_key(draft.link) if draft.reuse else None
         if key in reusable:
             results.append(Created(reusable[key], reused=True))
             continue
-        if clash := next((a for a in draft.link.addresses() if held.get(a)), None):
+        if clash := next((a for a in draft.link.short_names() if held.get(a)), None):
             results.append(taken(clash[1]))
             continue
         link = replace(draft.link, id=revision, revision=revision)
-        held |= dict.fromkeys(link.addresses(), link.id)
+        held |= dict.fromkeys(link.short_names(), link.id)
         if key is not None:
             reusable[key] = link
-        if receipt:
-            earlier[receipt.token] = (receipt.fingerprint, link)
-            new_receipts.append(
-                {"token": receipt.token, "fingerprint": receipt.fingerprint, "link_id": link.id}
+        if idempotency:
+            earlier[idempotency.token] = (idempotency.fingerprint, link)
+            new_keys.append(
+                {
+                    "token": idempotency.token,
+                    "fingerprint": idempotency.fingerprint,
+                    "link_id": link.id,
+                }
             )
         new.append(link)
         results.append(Created(link))
@@ -182,7 +183,7 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Created | Problem]:
         (insert(links), [link_row(link) for link in new]),
         (insert(routes), new_routes),
         (insert(link_tags), [row for link in new for row in tag_rows(link)]),
-        (insert(receipts).values(created_at=datetime.now(UTC)), new_receipts),
+        (insert(idempotency_keys).values(created_at=datetime.now(UTC)), new_keys),
     ):
         if rows:
             await write.execute(statement, rows)

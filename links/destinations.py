@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote_plus
 
 from ada_url import URL
 
-from schemas.problems import Invalid
+from schemas.problems import FieldName, Invalid
 
 MAX_BYTES = 8192
 WEB_SCHEMES = frozenset({"http", "https"})
@@ -33,7 +33,7 @@ def clean_destination(
     """The URL to send in `Location`. A valid ASCII URL keeps its bytes."""
 
     def refuse(reason: str) -> Invalid:
-        return Invalid(f"{field} {reason}", field=field, code="invalid_destination")
+        return Invalid(FieldName(field), f" {reason}", field=field, code="invalid_destination")
 
     too_long = f"is longer than {MAX_BYTES:,} bytes."
     text = text.strip()

@@ -11,12 +11,12 @@ from msgspec import UNSET
 from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from links.database import Database
+from database.connection import Database
+from database.tables import domains, links, routes
 from links.destinations import clean_destination, site_of
-from links.tables import domains, links, routes
 from schemas.domain import Domain, DomainPatch, DomainView
 from schemas.link import DEFAULT_DOMAIN, Link
-from schemas.problems import Invalid, NotFound, Problem, Taken
+from schemas.problems import Conflict, Invalid, NotFound, Problem, Taken
 
 _FRESH_SECONDS = 0.5
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
@@ -126,7 +126,7 @@ class Domains:
         async with self._database.write() as write:
             # Its visitors would land on the default domain's links of the same codes.
             if code := (await write.execute(held.limit(1))).scalar():
-                raise Taken(
+                raise Conflict(
                     f"{name} still has codes, such as {code}. Delete and release them first.",
                     code="domain_in_use",
                 )

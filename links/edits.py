@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, delete, insert, update
 
+from database.connection import Database, Write
+from database.tables import idempotency_keys, link_tags, links, routes
 from links.creation import holders, taken
-from links.database import Database, Write
 from links.rows import SELECT_LINKS, link_of, link_row, route_rows, tag_rows
-from links.tables import link_tags, links, receipts, routes
 from schemas.link import Link
 from schemas.problems import Invalid
 
 KEEP_DELETED = timedelta(days=30)
-KEEP_RECEIPTS = timedelta(hours=24)
+KEEP_IDEMPOTENCY_KEYS = timedelta(hours=24)
 _PURGE_BATCH = 100
 
 
@@ -103,7 +103,9 @@ async def clean_up(database: Database, now: datetime, keep_expired: timedelta | 
     """Purges what is due, and returns how many links that was."""
     async with database.transaction(seconds=120) as connection:
         await connection.execute(
-            delete(receipts).where(receipts.c.created_at < now - KEEP_RECEIPTS)
+            delete(idempotency_keys).where(
+                idempotency_keys.c.created_at < now - KEEP_IDEMPOTENCY_KEYS
+            )
         )
     purged = await _purge(database, links.c.deleted_at < now - KEEP_DELETED, now)
     if keep_expired is not None:

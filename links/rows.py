@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Row, select
 
+from database.tables import links
 from links import codes
-from links.tables import links
 from schemas.link import Link
 from schemas.route import encode_route, route_of
 
@@ -22,7 +22,7 @@ def link_of(row: Row[*tuple[Any, ...]]) -> Link:
 def reuse_key(link: Link) -> int | None:
     """Equal for plain links that one key made to one destination, and None for any other."""
     special = link.custom or link.external_id or len(link.code) > codes.LENGTH
-    if special or route_of(link).terms:
+    if special or route_of(link).options:
         return None
     identity = f"{link.domain} {link.created_by} {link.long_url}".encode()
     return int.from_bytes(blake2b(identity, digest_size=8).digest(), signed=True)
@@ -43,7 +43,14 @@ def link_row(link: Link) -> dict[str, Any]:
 
 def route_rows(link: Link) -> list[dict[str, Any]]:
     shared = {"link_id": link.id, "route": encode_route(route_of(link))}
-    return [{**shared, "domain": domain, "code": code} for domain, code in link.addresses()]
+    return [
+        {**shared, "domain": domain, "code": code, "lower_code": _lower_code(link, code)}
+        for domain, code in link.short_names()
+    ]
+
+
+def _lower_code(link: Link, code: str) -> str | None:
+    return code.lower() if link.custom and code != code.lower() else None
 
 
 def tag_rows(link: Link) -> list[dict[str, Any]]:

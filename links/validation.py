@@ -6,22 +6,24 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from links.rules import clean_rules
+from links.routing.rules import clean_rules
 from schemas.link import YEARS, Link
-from schemas.problems import Invalid
+from schemas.problems import FieldName, Invalid
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 
 
 def clean_text(text: str, field: str) -> str:
     if _CONTROL.search(text):
-        raise Invalid(f"{field} holds a control character.", field=field)
+        raise Invalid(FieldName(field), " holds a control character.", field=field)
     return text
 
 
 def _in_utc(moment: datetime, field: str) -> datetime:
     if moment.year not in YEARS:
-        raise Invalid(f"{field} must lie in the years {YEARS[0]} to {YEARS[-1]}.", field=field)
+        raise Invalid(
+            FieldName(field), f" must lie in the years {YEARS[0]} to {YEARS[-1]}.", field=field
+        )
     return moment.astimezone(UTC)
 
 
@@ -42,11 +44,11 @@ def clean_link(link: Link, clean_url: Callable[[str, str], str]) -> Link:
         created_at=_in_utc(link.created_at, "created_at"),
     )
     if starts and ends and starts >= ends:
-        raise Invalid("starts_at must come before the expiry.", field="starts_at")
+        raise Invalid(FieldName("starts_at"), " must come before the expiry.", field="starts_at")
     if link.cache_seconds and (link.password_hash or link.max_clicks or link.rules):
         raise Invalid(
-            "cache_seconds cannot go with a password, max_clicks or rules: "
-            "a cache would give one visitor's answer to all.",
+            *(FieldName("cache_seconds"), " cannot go with a password, ", FieldName("max_clicks")),
+            " or rules: a cache would give one visitor's answer to all.",
             field="cache_seconds",
         )
     return link

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 
-from links.resolver import Resolver
+from links.routing.resolver import Resolver
 from spool.writer import SpoolWriter
 
 _BOUNDS = (0.0001, 0.0005, 0.001, 0.005, 0.01, 0.02, 0.05, 0.25, 1.0, 5.0)
@@ -15,7 +15,7 @@ _TIERS = ("redis", "replica", "primary", "missing", "not_found")
 _DROP_REASONS = ("spool_full", "disk_full", "disk_error")
 
 
-class Tally:
+class AnswerCounts:
     def __init__(self) -> None:
         self.statuses: dict[int, int] = defaultdict(int, dict.fromkeys((302, 404, 410, 503), 0))
         self.latencies = [0] * (len(_BOUNDS) + 1)
@@ -35,18 +35,20 @@ def _counter(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> 
 
 
 class WorkerMetrics:
-    def __init__(self, tally: Tally, resolver: Resolver, spool: SpoolWriter) -> None:
-        self._tally, self._resolver, self._spool = tally, resolver, spool
+    def __init__(self, answer_counts: AnswerCounts, resolver: Resolver, spool: SpoolWriter) -> None:
+        self._answer_counts, self._resolver, self._spool = answer_counts, resolver, spool
 
     def collect(self) -> Iterator[Metric]:
-        statuses = {str(status): count for status, count in self._tally.statuses.copy().items()}
+        statuses = {
+            str(status): count for status, count in self._answer_counts.statuses.copy().items()
+        }
         yield _counter("hopcount_answers", "Answers on the short-link port", "status", statuses)
         bounds = [*map(str, _BOUNDS), "+Inf"]
         yield HistogramMetricFamily(
             "hopcount_answer_seconds",
             "Time from a parsed request to its answer",
-            buckets=list(zip(bounds, accumulate(self._tally.latencies), strict=True)),
-            sum_value=self._tally.seconds,
+            buckets=list(zip(bounds, accumulate(self._answer_counts.latencies), strict=True)),
+            sum_value=self._answer_counts.seconds,
         )
         tiers = {tier: self._resolver.other_hits[tier] for tier in _TIERS}
         tiers["memory"] = self._resolver.memory_hits

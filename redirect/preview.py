@@ -4,13 +4,13 @@ import time
 
 from aiohttp.web import BaseRequest, Response
 
-from links import abuse
-from links.database import Database
-from links.limiter import Limiter
+from database.connection import Database
+from links.screening import abuse
 from redirect import answers
 from redirect.forms import read_form
-from redirect.gate import closed
+from redirect.options import closed
 from redirect.recorder import Recorder
+from resilience.limiter import Limiter
 from schemas.problems import SlowDown
 from schemas.route import PLAIN, Route
 
@@ -22,13 +22,13 @@ class Preview:
         self._database, self._limiter, self._recorder = database, limiter, recorder
 
     async def visit(self, request: BaseRequest, route: Route, code: str) -> Response:
-        terms = route.terms or PLAIN
+        options = route.options or PLAIN
         destination: str | None = route.url
-        if refusal := closed(route, terms, time.time()):
-            if not terms.fallback_url:
+        if refusal := closed(route, options, time.time()):
+            if not options.fallback_url:
                 return refusal
-            destination = terms.fallback_url
-        elif terms.password_hash or terms.capped:
+            destination = options.fallback_url
+        elif options.password_hash or options.capped:
             destination = None
         if request.method == "POST":
             return await self._report(request, route)
@@ -36,7 +36,7 @@ class Preview:
             "preview",
             code=code,
             destination=destination,
-            varies=bool(terms.rules),
+            varies=bool(options.rules),
             reasons=abuse.REASONS,
             max_details=abuse.MAX_DETAILS,
         )

@@ -7,37 +7,31 @@ from aiohttp.web import BaseRequest, HTTPException, Response, StreamResponse
 from multidict import istr
 
 from links import aliases
-from links.resolver import Resolver
+from links.routing.resolver import Resolver
 from redirect import answers
-from redirect.found import found
-from redirect.gate import Gate
-from redirect.metrics import Tally
+from redirect.metrics import AnswerCounts
+from redirect.options import OptionHandler
+from redirect.plain import plain_redirect
 from redirect.preview import Preview
 from redirect.recorder import Recorder
 from schemas.link import DEFAULT_DOMAIN
 from schemas.problems import Unavailable
 from schemas.route import Route
 
-_READS = ("GET", "HEAD")
 _PURPOSE = istr("Sec-Purpose")
-
-
-def _takes(route: Route, method: str) -> bool:
-    terms = route.terms
-    if method in _READS:
-        return True
-    if terms and terms.password_hash:
-        return method == "POST"
-    return bool(terms and terms.status in (307, 308))  # These exist to pass a method on.
 
 
 class Redirector:
     def __init__(
-        self, resolver: Resolver, recorder: Recorder, gate: Gate, preview: Preview
+        self,
+        resolver: Resolver,
+        recorder: Recorder,
+        option_handler: OptionHandler,
+        preview: Preview,
     ) -> None:
-        self.tally = Tally()
+        self.answer_counts = AnswerCounts()
         self._resolver, self._recorder = resolver, recorder
-        self._gate, self._preview = gate, preview
+        self._option_handler, self._preview = option_handler, preview
 
     async def handle(self, request: BaseRequest) -> StreamResponse:
         started = perf_counter()
@@ -46,7 +40,7 @@ class Redirector:
         route = self._resolver.cached(domain + path)
         if "prefetch" in request.headers.get(_PURPOSE, ""):
             response: StreamResponse = answers.no_prefetch()
-        elif route and not route.terms and request.method == "GET":
+        elif route and not route.options and request.method == "GET":
             response = self._plain(request, route, query)  # Nearly every visit: nothing to await.
         else:
             try:
@@ -55,7 +49,7 @@ class Redirector:
                 response = answers.unavailable()
             except HTTPException as refusal:
                 response = Response(status=refusal.status, text=refusal.text)
-        self.tally.add(response.status, perf_counter() - started)
+        self.answer_counts.add(response.status, perf_counter() - started)
         return response
 
     def _domain(self, request: BaseRequest) -> str:
@@ -63,9 +57,9 @@ class Redirector:
         return host if host in self._resolver.domains else DEFAULT_DOMAIN
 
     async def _find(self, domain: str, typed: str) -> Route | None:
-        for code, alias_only in aliases.readings(typed):
-            route = await self._resolver.resolve(f"{domain}/{code}")
-            if route and (route.alias or not alias_only):
+        for reading in aliases.readings(typed):
+            route = await self._resolver.resolve(f"{domain}/{reading.code}")
+            if route and reading.fits(is_alias=route.alias):
                 return route
         return None
 
@@ -79,15 +73,15 @@ class Redirector:
             return self._no_link(domain, typed)
         if code != typed:
             return await self._preview.visit(request, route, code)
-        if not _takes(route, request.method):
+        if not route.takes(request.method):
             return answers.wrong_method()
-        if route.terms:
-            return await self._gate.visit(request, route, route.terms, query)
+        if route.options:
+            return await self._option_handler.visit(request, route, route.options, query)
         return self._plain(request, route, query)
 
     def _plain(self, request: BaseRequest, route: Route, query: str) -> StreamResponse:
         self._recorder.record(request, route.link_id, query, route.url)
-        return found(request, route.url)
+        return plain_redirect(request, route.url)
 
     def _no_link(self, domain: str, typed: str) -> Response:
         first = typed.partition("/")[0]

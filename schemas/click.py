@@ -3,9 +3,12 @@
 Both are encoded by position, so a change of fields needs a new `schemas.segment.VERSION`.
 """
 
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct
+
+from schemas.dimensions import LABELS
 
 # Decoding refuses what the history could not hold, so that one record cannot fail a batch.
 Count = Annotated[int, Meta(ge=0)]
@@ -58,3 +61,26 @@ class Click(Struct, frozen=True, array_like=True, gc=False):
     utm_content: str = ""
     qr: bool = False
     variant: str = ""
+
+
+# A stored hit as users see it. None is unknown, or for `domain` the default one.
+ClickRecord: Any = defstruct(
+    "ClickRecord",
+    [
+        ("id", str),
+        ("time", datetime),
+        ("link_id", int),
+        *((name, str | None) for name in ("code", "domain", "external_id")),
+        *((each.name, str | None if each.kind is str else each.kind) for each in LABELS),
+        ("visitor", str | None),  # Text, since JavaScript would round 64 bits.
+        ("agent", str | None),
+    ],
+    frozen=True,
+    gc=False,
+)
+
+
+class ClickPage(Struct, frozen=True):
+    items: list[ClickRecord]
+    next: str  # Where to go on from, now or later.
+    more: bool  # Whether to go on now.

@@ -36,6 +36,11 @@ class Key(Struct, frozen=True, kw_only=True):
     def owns(self, created_by: str) -> bool:
         return self.role == "admin" or (self.role == "write" and created_by == self.name)
 
+    def require_owner(self, created_by: str) -> None:
+        self.require("write")
+        if not self.owns(created_by):
+            raise Forbidden("A write key can change only the links that it made.")
+
 
 class IssuedKey(Key, frozen=True, kw_only=True):
     """A new key, the one time that its secret is shown."""

@@ -1,21 +1,25 @@
 """A link: as it is asked for, stored and shown."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
+from msgspec.structs import fields
 
 # The default domain is stored under this name, so that its links survive a new base URL.
 DEFAULT_DOMAIN = ""
 
 YEARS = range(1971, 2200)  # Of any time on a link. Every store can hold these.
+MAX_OTHER_CODES = 100
+LOCAL_FIELDS = ("id", "revision", "erased_at")  # They mean nothing to another install.
 
-Address = tuple[str, str]  # A stored domain and a code.
+ShortName = tuple[str, str]  # A stored domain and a code.
 Instant = Annotated[datetime, Meta(tz=True)]
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
 Tags = Annotated[tuple[Name, ...], Meta(max_length=32)]
 ExternalId = Annotated[str, Meta(min_length=1, max_length=255)]
+SearchText = Annotated[str, Meta(max_length=255)]
 Password = Annotated[str, Meta(min_length=1, max_length=256)]
 Cap = Annotated[int, Meta(ge=1, le=2**53)]
 Ttl = Annotated[int, Meta(ge=1, le=100 * 366 * 86_400)]
@@ -23,7 +27,8 @@ CacheSeconds = Annotated[int, Meta(ge=1, le=366 * 86_400)]
 RedirectStatus = Literal[301, 302, 307, 308]
 Device = Literal["desktop", "mobile", "tablet"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-Status = Literal["active", "scheduled", "expired", "used_up", "blocked", "deleted"]
+LinkStatus = Literal["active", "scheduled", "expired", "used_up", "blocked", "deleted"]
+Moment = TypeVar("Moment", datetime, float)
 
 
 class Variant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -83,25 +88,34 @@ class NewLink(LinkOptions, frozen=True, kw_only=True, forbid_unknown_fields=True
     code_length: Annotated[int, Meta(ge=7, le=64)] | None = None
 
 
-class LinkPatch(Struct, frozen=True, forbid_unknown_fields=True):
+# Each option may be left out, and each that has a default may be null.
+_OptionChanges: Any = defstruct(
+    "_OptionChanges",
+    [
+        (option.name, option.type | (UnsetType if option.required else UnsetType | None), UNSET)
+        for option in fields(LinkOptions)
+    ],
+    frozen=True,
+)
+
+
+class LinkPatch(_OptionChanges, frozen=True, forbid_unknown_fields=True):  # type: ignore[misc,call-arg]
     """Changes to a link. Null clears a field, and `custom_alias` renames."""
 
-    long_url: str | UnsetType = UNSET
     custom_alias: str | UnsetType = UNSET
-    title: Title | UnsetType | None = UNSET
-    tags: Tags | UnsetType | None = UNSET
-    external_id: ExternalId | UnsetType | None = UNSET
-    starts_at: Instant | UnsetType | None = UNSET
-    expiration_date: Instant | UnsetType | None = UNSET
     ttl: Ttl | UnsetType | None = UNSET
-    max_clicks: Cap | UnsetType | None = UNSET
     password: Password | UnsetType | None = UNSET
-    fallback_url: str | UnsetType | None = UNSET
-    reveal_when_expired: bool | UnsetType | None = UNSET
-    forward_query: bool | UnsetType | None = UNSET
-    redirect_status: RedirectStatus | UnsetType | None = UNSET
-    cache_seconds: CacheSeconds | UnsetType | None = UNSET
-    rules: Rules | UnsetType | None = UNSET
+
+
+def status_at(
+    now: Moment, starts_at: Moment | None, expires_at: Moment | None, *, used_up: bool
+) -> LinkStatus:
+    """Of a link that is neither deleted nor blocked, for the API and the redirector alike."""
+    if expires_at and expires_at <= now:
+        return "expired"
+    if used_up:
+        return "used_up"
+    return "scheduled" if starts_at and now < starts_at else "active"
 
 
 class Link(LinkOptions, frozen=True, kw_only=True):
@@ -123,7 +137,7 @@ class Link(LinkOptions, frozen=True, kw_only=True):
     erased_at: datetime | None = None  # Clicks up to this instant are erased.
     purged: bool = False
 
-    def addresses(self) -> list[Address]:
+    def short_names(self) -> list[ShortName]:
         return [(self.domain, code) for code in (self.code, *self.other_codes)]
 
     def destinations(self) -> list[str]:
@@ -133,18 +147,13 @@ class Link(LinkOptions, frozen=True, kw_only=True):
             urls += [rule.url, *(variant.url for variant in rule.split)]
         return [url for url in urls if url]
 
-    def status(self, now: datetime) -> Status:
+    def status(self, now: datetime) -> LinkStatus:
         if self.deleted_at:
             return "deleted"
         if self.blocked:
             return "blocked"
-        if self.expiration_date and self.expiration_date <= now:
-            return "expired"
-        if self.max_clicks and self.clicks_spent >= self.max_clicks:
-            return "used_up"
-        if self.starts_at and now < self.starts_at:
-            return "scheduled"
-        return "active"
+        used_up = self.max_clicks is not None and self.clicks_spent >= self.max_clicks
+        return status_at(now, self.starts_at, self.expiration_date, used_up=used_up)
 
 
 class LinkView(LinkOptions, frozen=True, kw_only=True):
@@ -157,7 +166,7 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
     custom: bool
     custom_alias: str | None
     other_codes: tuple[str, ...]
-    status: Status
+    status: LinkStatus
     protected: bool
     clicks_spent: int
     imported_clicks: int
@@ -165,3 +174,30 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
     created_at: datetime
     created_by: str
     deleted_at: datetime | None
+
+
+class Listing(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which links to list, newest first. `q` wants each of its words, in any case."""
+
+    q: SearchText = ""
+    tag: SearchText = ""
+    external_id: SearchText = ""
+    created_by: SearchText = ""
+    domain: SearchText | None = None
+    state: Literal["kept", "blocked", "deleted"] = "kept"
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+    cursor: SearchText = ""
+
+
+class LinkPage(Struct, frozen=True):
+    items: list[LinkView]
+    next: str | None
+
+
+class Block(Struct, frozen=True, forbid_unknown_fields=True):
+    reason: Annotated[str, Meta(min_length=1, max_length=500)]
+
+
+class Created(Struct, frozen=True):
+    link: Link
+    reused: bool = False

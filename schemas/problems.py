@@ -1,17 +1,38 @@
 """Failures that a user is told about, each with a stable code."""
 
+from collections.abc import Mapping
+
+
+class FieldName(str):
+    """A field's name within a problem's text. A form puts its own label in its place."""
+
+
+class UsageHint(str):
+    """A part of a problem's text that names an option. A form has a control for that instead."""
+
 
 class Problem(Exception):
-    """Its text names the cause, and is safe to show to whoever asked."""
+    """Its text names the cause, and is safe to show to whoever asked.
+
+    `details` holds the values that a program needs, so that none has to read the text.
+    """
 
     status = 500
     code = "internal"
 
-    def __init__(self, detail: str, *, field: str | None = None, code: str | None = None) -> None:
-        super().__init__(detail)
-        self.detail = detail
+    def __init__(
+        self,
+        *parts: str,
+        field: str | None = None,
+        code: str | None = None,
+        details: Mapping[str, object] | None = None,
+    ) -> None:
+        self.parts = parts
+        self.detail = "".join(parts)
         self.field = field
         self.code = code or self.code
+        self.details = details or {}
+        super().__init__(self.detail)
 
 
 class Unreadable(Problem):
@@ -34,9 +55,19 @@ class NotFound(Problem):
     code = "not_found"
 
 
-class Taken(Problem):
+class Conflict(Problem):
+    """Cannot be done while the stored data is as it is."""
+
     status = 409
+    code = "conflict"
+
+
+class Taken(Conflict):
     code = "taken"
+
+
+class Busy(Conflict):
+    code = "busy"
 
 
 class TooLarge(Problem):

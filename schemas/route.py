@@ -5,10 +5,10 @@ Routes are stored and cached by position, so new fields go last and have default
 
 from msgspec import Struct, msgpack
 
-from schemas.link import Link, Rule
+from schemas.link import Link, LinkStatus, Rule, status_at
 
 
-class Terms(Struct, frozen=True, array_like=True, omit_defaults=True):
+class RouteOptions(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Everything that sets a link apart from a plain 302. Times are seconds since the epoch."""
 
     gone: bool = False
@@ -23,21 +23,34 @@ class Terms(Struct, frozen=True, array_like=True, omit_defaults=True):
     password_hash: str | None = None
     rules: tuple[Rule, ...] = ()
 
+    def link_status(self, now: float, *, used_up: bool = False) -> LinkStatus:
+        if self.gone:
+            return "deleted"  # Or blocked, which a visitor is not told.
+        return status_at(now, self.starts_at, self.expires_at, used_up=used_up)
 
-PLAIN = Terms()
+
+PLAIN = RouteOptions()
 
 
 class Route(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     link_id: int
     url: str
     alias: bool = False
-    terms: Terms | None = None
+    options: RouteOptions | None = None
+
+    def takes(self, method: str) -> bool:
+        """Whether a request of this method is redirected, and so counted."""
+        if method in ("GET", "HEAD"):
+            return True
+        options = self.options or PLAIN
+        # 307 and 308 exist to pass a method on.
+        return method == "POST" if options.password_hash else options.status in (307, 308)
 
 
 def route_of(link: Link) -> Route:
     if link.deleted_at or link.blocked:
-        return Route(link.id, "", link.custom, Terms(gone=True))
-    terms = Terms(
+        return Route(link.id, "", link.custom, RouteOptions(gone=True))
+    options = RouteOptions(
         expires_at=link.expiration_date.timestamp() if link.expiration_date else None,
         starts_at=link.starts_at.timestamp() if link.starts_at else None,
         status=link.redirect_status,
@@ -49,7 +62,7 @@ def route_of(link: Link) -> Route:
         password_hash=link.password_hash,
         rules=link.rules,
     )
-    return Route(link.id, link.long_url, link.custom, None if terms == PLAIN else terms)
+    return Route(link.id, link.long_url, link.custom, None if options == PLAIN else options)
 
 
 encode_route = msgpack.Encoder().encode

@@ -4,38 +4,17 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import Struct
 
+from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid
 
 Interval = Literal["minute", "hour", "day", "week", "month"]
 INTERVALS: tuple[Interval, ...] = get_args(Interval)
 
-# A breakdown by one of these counts bots, and adds up to `bots`.
-BOT_DIMENSIONS = ("bot", "bot_kind")
-DIMENSIONS = (
-    "country",
-    "region",
-    "city",
-    "referrer",
-    "channel",
-    "browser",
-    "os",
-    "device",
-    "language",
-    "utm_source",
-    "utm_medium",
-    "utm_campaign",
-    "utm_term",
-    "utm_content",
-    "qr",
-    "variant",
-    "link",
-    *BOT_DIMENSIONS,
-)
 PARAMETERS = ("from", "to", "tz", "interval", "by", "limit", "visitors", "tag", "domain")
 
 MAX_LIMIT = 1_000
@@ -76,6 +55,21 @@ class Row(Struct, frozen=True):
     visitors: int | None
 
 
+class LinkRow(Row, frozen=True):
+    """A row of top links. Its value is the link's id, which the `link` filter takes."""
+
+    code: str
+    domain: str | None
+    short_url: str
+    title: str | None
+
+
+class SqlResult(Struct, frozen=True):
+    columns: list[str]
+    types: list[str]
+    rows: list[list[Any]]
+
+
 class Report(Struct, frozen=True, omit_defaults=True):
     """Every `visitors` is None if the query did not ask for them."""
 
@@ -94,7 +88,7 @@ def parse_query(params: Mapping[str, str]) -> StatsQuery:
     # A multi-valued mapping repeats a name only among its items.
     for name, _ in params.items():
         if name not in PARAMETERS and name not in DIMENSIONS:
-            valid = ", ".join(PARAMETERS + DIMENSIONS)
+            valid = ", ".join((*PARAMETERS, *DIMENSIONS))
             raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
         if name in seen:
             raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
@@ -178,15 +172,12 @@ def _dimensions(text: str) -> tuple[str, ...]:
 
 
 def _filter(name: str, text: str) -> Value:
-    match name:
-        case "qr":
-            return _truth(name, text or "false")
-        case "link":
-            return _number(name, text, 2**63 - 1)
-        case "country":
-            return _text(name, text).upper()
-        case _:
-            return _text(name, text)
+    kind = DIMENSIONS[name].kind
+    if kind is bool:
+        return _truth(name, text or "false")
+    if kind is int:
+        return _number(name, text, 2**63 - 1)
+    return _text(name, text).upper() if name == "country" else _text(name, text)
 
 
 def _text(name: str, text: str) -> str:

@@ -40,22 +40,3 @@ def backlog(folder: Path) -> Backlog:
                 size += max(status.st_size, status.st_blocks * 512)
                 oldest = min(oldest, status.st_mtime)
     return Backlog(segments, size, now - oldest)
-
-
-def put(path: Path, data: bytes) -> None:
-    """Writes a whole file durably. Nobody sees it half-written."""
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.rename(path)
-    sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -9,7 +9,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from schemas.problems import NewerFormat, Unavailable, Unreadable
+from resilience.outages import Outage
+from resilience.retry import every
+from schemas.problems import NewerFormat, Unreadable
 from schemas.segment import open_segment
 from spool.folder import segment_names
 
@@ -32,20 +34,8 @@ class Shipper:
         self._deliver = deliver
 
     async def run(self) -> None:
-        failing = False
-        while True:
-            try:
-                await self.drain()
-            except (Unavailable, OSError) as error:
-                if not failing:
-                    log.warning("Clicks wait in the spool. %s", error)
-                failing = True
-                await asyncio.sleep(1)
-            else:
-                if failing:
-                    log.info("The spool has drained")
-                failing = False
-                await asyncio.sleep(POLL_SECONDS)
+        outage = Outage("Clicks wait in the spool.", "The spool has drained")
+        await every(POLL_SECONDS, "shipping", self.drain, outage)
 
     async def drain(self) -> int:
         """Ships what is sealed now, and returns how many segments that was."""

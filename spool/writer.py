@@ -11,9 +11,10 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from resilience.files import sync_folder
 from schemas.click import Hit
 from schemas.segment import VERSION, Header, line
-from spool.folder import backlog, new_path, sync_folder
+from spool.folder import backlog, new_path
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from typing import Any
 import faust
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
+from resilience.retry import until_done
 from schemas.problems import Problem, Unavailable
 from streams.kafka import MAX_RECORD_BYTES, STAGES, Kafka, Position
-from streams.patience import until_done
 
 Handle = Callable[[Sequence[bytes]], Awaitable[None]]
 
@@ -59,7 +59,7 @@ def _app(kafka: Kafka, stage: str, folder: Path) -> Any:
     )
 
 
-class Agent:
+class StageAgent:
     def __init__(self, kafka: Kafka, stage: str, handle: Handle) -> None:
         self.joined = asyncio.Event()
         self._kafka, self._stage, self._handle = kafka, stage, handle
@@ -116,10 +116,10 @@ class Agent:
 
     async def _commit(self, app: Any, messages: Sequence[Any]) -> None:
         """Faust's own commit crashes if a rebalance has taken all the batch's partitions."""
-        offsets, thread = {m.tp: m.offset + 1 for m in messages}, app.consumer._thread
+        offsets, thread = {m.tp: m.offset + 1 for m in messages}, app.consumer._thread  # noqa: SLF001
 
         async def commit() -> None:
-            consumer = thread._ensure_consumer()
+            consumer = thread._ensure_consumer()  # noqa: SLF001
             if ours := {part: offsets[part] for part in consumer.assignment() if part in offsets}:
                 with suppress(CommitFailedError, IllegalStateError):
                     await consumer.commit(ours)

@@ -11,8 +11,9 @@ from typing import Protocol
 import msgspec
 from prometheus_client import Counter
 
+from resilience.files import write_whole
 from schemas.segment import DeadLetter
-from spool.folder import new_path, put, segment_names
+from spool.folder import new_path, segment_names
 from streams.kafka import CLICKS, DEAD, HITS, Kafka
 
 log = logging.getLogger(__name__)
@@ -57,14 +58,16 @@ class FolderLetters:
 
     async def keep(self, letters: Sequence[DeadLetter]) -> None:
         for letter in letters:
-            await asyncio.to_thread(put, new_path(self._folder), msgspec.msgpack.encode(letter))
+            await asyncio.to_thread(
+                write_whole, new_path(self._folder), msgspec.msgpack.encode(letter)
+            )
         _announce(letters)
 
     async def read(self, *, replay: bool) -> AsyncIterator[DeadLetter]:
         for name in segment_names(self._folder):
             letter = _decode((self._folder / name).read_bytes())
             if replay:
-                put(new_path(self._spool), letter.payload)
+                write_whole(new_path(self._spool), letter.payload)
                 (self._folder / name).unlink()
             yield letter
 

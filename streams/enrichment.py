@@ -15,7 +15,7 @@ from schemas.problems import Unreadable
 from schemas.segment import VERSION, DeadLetter, Enriched, Header, decode_hit, line, open_segment
 from visitors import campaigns, languages, referrers
 from visitors.agents import describe
-from visitors.places import Atlas
+from visitors.places import Locator
 
 DAY = 86_400_000
 
@@ -43,11 +43,11 @@ def _origin(referrer: str, campaign: str) -> tuple[str, str, str, str, str, str,
     return host, referrers.channel(host, utm[1], utm[0]), *utm
 
 
-def enrich(numbered: Numbered, salts: Mapping[int, bytes], atlas: Atlas) -> Click:
+def enrich(numbered: Numbered, salts: Mapping[int, bytes], locator: Locator) -> Click:
     hit, address = numbered.hit, numbered.hit.address
     if address and (address in hit.agent or address in hit.referrer or address in hit.campaign):
         hit = _without_address(hit)
-    agent, place = describe(hit.agent), atlas.locate(address)
+    agent, place = describe(hit.agent), locator.locate(address)
     bot_name, bot_kind = agent.bot_name, agent.bot_kind
     if hit.head and not bot_kind:
         bot_name, bot_kind = "HEAD request", "script"
@@ -107,8 +107,8 @@ def _read(data: bytes, dead: list[DeadLetter]) -> list[Numbered]:
 
 
 class Enricher:
-    def __init__(self, atlas: Atlas, salts_for: SaltsForDays) -> None:
-        self._atlas, self._salts_for = atlas, salts_for
+    def __init__(self, locator: Locator, salts_for: SaltsForDays) -> None:
+        self._locator, self._salts_for = locator, salts_for
         # One thread: the caches are not shared, and the event loop stays free.
         self._thread = ThreadPoolExecutor(1, "enrich")
 
@@ -131,7 +131,7 @@ class Enricher:
         salts = await self._salts_for({each.hit.time // DAY for hits in groups for each in hits})
 
         def work() -> list[list[Click]]:
-            self._atlas.refresh()
+            self._locator.refresh()
             return [self._clicks(hits, salts, dead) for hits in groups]
 
         return await asyncio.wrap_future(self._thread.submit(work))
@@ -142,7 +142,7 @@ class Enricher:
         clicks = []
         for each in hits:
             try:
-                clicks.append(enrich(each, salts, self._atlas))
+                clicks.append(enrich(each, salts, self._locator))
             except Exception as error:
                 # The type alone, as the message may quote the address.
                 reason = f"enrichment failed: {type(error).__name__}"

@@ -19,6 +19,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks each test by what it needs, and groups those that share an install or an engine."""
+    for item in items:
+        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
+        cluster = "servers" in item.fixturenames or any(p == "cluster" for p in parameters or ())
+        if cluster:
+            item.add_marker("servers")
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+        if not item.get_closest_marker("xdist_group"):
+            shared = "hop" if "hop" in item.fixturenames else item.path.parent.name
+            item.add_marker(
+                pytest.mark.xdist_group(f"{shared}-{'cluster' if cluster else 'embedded'}")
+            )
+
+
 def _refuse_skips(report):
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr[2]}"

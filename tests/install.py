@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
@@ -22,12 +23,18 @@ CHROME = (
 )
 
 
+# Below the ephemeral range and the test servers', so that nothing takes one before we bind it.
+# Each parallel worker has its own share.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_SHARE = range(7_000 + _WORKER, 15_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_PORTS = cycle(secrets.SystemRandom().sample(_SHARE, len(_SHARE)))
+
+
 def free_port():
-    """Below the ephemeral range, so that no outgoing connection takes it before we bind."""
-    while True:
-        port = 12_000 + secrets.randbelow(8_000)
+    for port in islice(_PORTS, len(_SHARE)):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+    raise OSError("no port is free")
 
 
 def is_listening(port):
@@ -140,10 +147,10 @@ class Install:
     def children(self, parent=None):
         """Process ids by name, such as redirect-1, api, ship and stream-store."""
         return {
-            words[words.index("hopcount.child") + 1]: process.pid
+            words[words.index("hopcount.runtime.child") + 1]: process.pid
             for process in psutil.process_iter(["ppid", "cmdline"])
             if process.info["ppid"] == (parent or self.server).pid
-            and "hopcount.child" in (words := process.info["cmdline"] or ())
+            and "hopcount.runtime.child" in (words := process.info["cmdline"] or ())
         }
 
     def run(self, *arguments, check=True, input=None, **changes):

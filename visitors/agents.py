@@ -11,7 +11,7 @@ from user_agents.parsers import Browser, Device, OperatingSystem, UserAgent
 from visitors import bots
 
 
-class Agent(Struct, frozen=True, gc=False):
+class ParsedAgent(Struct, frozen=True, gc=False):
     browser: str = ""
     os: str = ""
     device: str = ""  # desktop, mobile, tablet, tv or console.
@@ -59,14 +59,14 @@ _TELEVISION = re.compile(r"TV(?![A-Za-z]|\d{3})|tvOS|Roku|CrKey|BRAVIA|Web0S|Net
 _UNPRINTABLE = re.compile(r"[^ -~]")
 
 
-def describe(agent: str) -> Agent:
+def describe(agent: str) -> ParsedAgent:
     return _describe(agent[: bots.MAX_LENGTH])
 
 
 @lru_cache(maxsize=20_000)
-def _describe(agent: str) -> Agent:
+def _describe(agent: str) -> ParsedAgent:
     if bot := bots.identify(agent):
-        return Agent(bot_name=bot.name, bot_kind=bot.kind)
+        return ParsedAgent(bot_name=bot.name, bot_kind=bot.kind)
     parsed = _Parsed(_UNPRINTABLE.sub("?", agent))
     # Some of ua-parser's names are copied from the string.
     browser, system = parsed.browser.family[:40].strip(), parsed.os.family[:40].strip()
@@ -76,8 +76,8 @@ def _describe(agent: str) -> Agent:
     browser, system = _BROWSERS.get(browser, browser), _SYSTEMS.get(system, system)
     # An iPad asks for desktop pages as a Mac, but browsers other than Safari give it away.
     if "Macintosh" in agent and ("iOS/" in agent or " Mobile/" in agent):
-        return Agent(browser, "iOS", "mobile" if "iPhone" in agent else "tablet")
-    return Agent(browser, system, _device(parsed, system))
+        return ParsedAgent(browser, "iOS", "mobile" if "iPhone" in agent else "tablet")
+    return ParsedAgent(browser, system, _device(parsed, system))
 
 
 class _Parsed(UserAgent):  # type: ignore[misc]

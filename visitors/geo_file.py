@@ -52,7 +52,7 @@ class GeoFile:
         self.kind = reader.metadata().database_type
         self.has_ipv6 = reader.metadata().ip_version == 6
         # Building geoip2's models would double the cost of a look-up, so take the plain record.
-        self._record = reader._db_reader.get_with_prefix_len
+        self._record = reader._db_reader.get_with_prefix_len  # noqa: SLF001
 
     @property
     def has_cities(self) -> bool:

@@ -12,7 +12,7 @@ from schemas.problems import Invalid
 from visitors import geo_file
 from visitors.geo_file import Credit, GeoFile, Place
 
-__all__ = ["Atlas", "Credit", "Place", "check_database"]
+__all__ = ["Credit", "Locator", "Place", "check_database"]
 
 MAX_NETWORKS = 150_000  # For each of IPv4 and IPv6.
 
@@ -27,7 +27,7 @@ def check_database(path: Path) -> None:
     geo_file.inspect(path)
 
 
-class Atlas:
+class Locator:
     """One thread may call `locate` while another calls `refresh`."""
 
     def __init__(self, path: Path | None) -> None:

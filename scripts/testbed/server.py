@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 from testbed.site import HOST, Failure, Site
 
-PATIENCE = 120
+WAIT_SECONDS = 120
 
 
 class Server(ABC):
@@ -107,10 +107,10 @@ class Server(ABC):
         self.pid_file.unlink(missing_ok=True)
 
     def _wait(self, done: Callable[[], bool], otherwise: str) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_SECONDS
         while not done():
             if time.monotonic() > deadline:
-                raise self._failure(f"{otherwise} within {PATIENCE} s")
+                raise self._failure(f"{otherwise} within {WAIT_SECONDS} s")
             time.sleep(0.05)
 
     def _failure(self, what: str) -> Failure:

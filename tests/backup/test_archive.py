@@ -4,9 +4,9 @@ import tarfile
 
 import pytest
 
-from api import backup, backup_archive
-from api.backup_archive import MANIFEST
-from schemas.problems import NewerFormat, Taken, Unavailable, Unreadable
+from schemas.problems import Busy, NewerFormat, Unavailable, Unreadable
+from services.backup import archive, taking
+from services.backup.archive import MANIFEST
 from tests.backup.views import members
 
 
@@ -33,14 +33,14 @@ def test_any_cut_or_flipped_byte_is_noticed(saved, tmp_path):
         for spoilt in (whole[:place], flipped):
             file.write_bytes(spoilt)
             with pytest.raises(Unreadable, match="damaged, cut short or not a backup"):
-                backup_archive.read(file)
+                archive.read(file)
 
 
 @pytest.mark.parametrize("newer", [{"version": 2}, {"links_version": "9"}, {"history_version": 2}])
 def test_a_newer_format_is_refused(saved, tmp_path, newer):
     file = repack(tmp_path / "newer", with_manifest(members(name=saved.hot), **newer))
     with pytest.raises(NewerFormat, match="Upgrade Hopcount"):
-        backup_archive.read(file)
+        archive.read(file)
 
 
 def test_only_known_names_and_plain_files_are_unpacked(saved, tmp_path):
@@ -52,17 +52,17 @@ def test_only_known_names_and_plain_files_are_unpacked(saved, tmp_path):
         (into := tmp_path / str(number)).mkdir()
         file = repack(tmp_path / "strange", with_manifest(files, files=len(files)), member)
         with pytest.raises(Unreadable):
-            backup_archive.read(file, into)
+            archive.read(file, into)
         assert {path.name for path in into.iterdir()} == files.keys() - {MANIFEST}
     assert not (tmp_path / "outside").exists()
 
 
 def test_a_missing_part_is_noticed(saved, tmp_path):
     files = members(name=saved.hot)
-    assert backup_archive.read(repack(tmp_path / "whole", files)).holds.keys == 4
+    assert archive.read(repack(tmp_path / "whole", files)).holds.keys == 4
     del files["hits-000000.jsonl.gz"]
     with pytest.raises(Unreadable, match="a part is missing"):
-        backup_archive.read(repack(tmp_path / "short", files))
+        archive.read(repack(tmp_path / "short", files))
 
 
 def test_a_refused_archive_leaves_the_target_untouched(saved, fresh):
@@ -82,16 +82,16 @@ def test_a_failed_backup_keeps_the_one_before(fresh):
 
 
 def test_one_backup_at_a_time(tmp_path):
-    with backup_archive.workspace(tmp_path) as folder:
-        with pytest.raises(Taken), backup_archive.workspace(tmp_path):
+    with archive.workspace(tmp_path) as folder:
+        with pytest.raises(Busy), archive.workspace(tmp_path):
             pass
         assert folder.is_dir()
 
 
 async def test_clicks_that_are_stuck_fail_the_backup(tmp_path, monkeypatch):
-    monkeypatch.setattr(backup, "STALLED_SECONDS", 0.1)
+    monkeypatch.setattr(taking, "STALLED_SECONDS", 0.1)
     (tmp_path / "1.seg").touch()  # A worker was killed before its first byte.
-    await backup.settle(tmp_path, None)
+    await taking.settle(tmp_path, None)
     (tmp_path / "2.seg").write_text("clicks\n")
     with pytest.raises(Unavailable, match="would lack clicks"):
-        await backup.settle(tmp_path, None)
+        await taking.settle(tmp_path, None)

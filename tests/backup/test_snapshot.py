@@ -3,14 +3,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from links import catalog, snapshot
+from accounts.keys import Keys, digest_of
+from database.connection import Database
+from database.migrate import migrate
+from links import catalog
 from links.creation import Creator, Draft
-from links.database import Database
-from links.keys import Keys, digest_of
-from links.migrate import migrate
-from links.salts import Salts
 from schemas.link import Link
-from schemas.problems import Taken, Unreadable
+from schemas.problems import Conflict, Unreadable
+from services.backup import snapshot
+from visitors.salts import Salts
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ async def test_all_tables_come_from_one_instant(databases, tmp_path, monkeypatch
     assert not await Keys(target).find(digest_of("key-of-install-1"))
     # The source has given out codes that the snapshot knows nothing of.
     assert not await shorten(target, 10) & (before | later)
-    with pytest.raises(Taken):
+    with pytest.raises(Conflict):
         await restore(target, tmp_path)
 
 

@@ -5,7 +5,7 @@ import json
 import tarfile
 from datetime import UTC, datetime, timedelta
 
-from schemas.stats import DIMENSIONS
+from schemas.dimensions import DIMENSIONS
 
 BASE_URL = "https://go.example.net"
 DOMAIN = "second.example.net"

@@ -6,7 +6,7 @@ from collections import Counter
 
 import aiohttp
 
-from schemas.stats import BOT_DIMENSIONS, DIMENSIONS
+from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from tests.install import Install, breakdown, eventually, totals
 
 

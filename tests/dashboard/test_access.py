@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from accounts.keys import digest_of
 from dashboard.app import PAGES
-from links.keys import digest_of
+from schemas.link import LinkOptions, Rule
 from tests.dashboard.browsing import Client, text_of
 from tests.install import eventually
 
@@ -138,3 +139,11 @@ def test_an_odd_address_gets_a_page(admin, path, status):
     assert response.status_code == status
     assert "default-src 'none'" in response.headers["Content-Security-Policy"]
     assert "unsafe" not in response.headers["Content-Security-Policy"]
+
+
+def test_the_editor_has_a_control_for_every_option(site, admin):
+    """One that it lacked would be cleared by every save."""
+    link = site.shorten(rules=[{"url": "https://example.com/"}])
+    names = set(re.findall(r' name="([\w.]+)"', admin.get(f"/links/{link['id']}/edit").text))
+    of_rule = {f"r0.{name}" for name in Rule.__struct_fields__ if name not in ("url", "split")}
+    assert names >= {*LinkOptions.__struct_fields__, *of_rule} - {"rules"}

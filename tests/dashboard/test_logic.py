@@ -1,12 +1,20 @@
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import get_args
 from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard import charts, periods, wording, world
+from dashboard import breakdowns, charts, periods, wording, world
+from links.destinations import clean_destination
+from links.validation import clean_link
+from schemas.decoding import convert
+from schemas.dimensions import DIMENSIONS, Panel
+from schemas.link import Link
 from schemas.problems import Invalid
+from tests.install import ROOT
 
 NOW = datetime(2026, 10, 26, 9, 30, tzinfo=UTC)
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -69,16 +77,37 @@ def test_rounding_keeps_some_apart_from_none_and_all(part, shown):
 
 
 @pytest.mark.parametrize(
-    ("detail", "field", "shown"),
+    ("fields", "shown"),
     [
-        ("long_url is not a valid URL.", "long_url", "The destination is not a valid URL."),
-        ("max_clicks: Expected `int` >= 1.", "max_clicks", "Use 1 or more."),
-        ("rules[2] ends before it starts.", "rules[2]", "This rule ends before it starts."),
-        ("Unknown identifier long_url", "query", "Unknown identifier long_url"),
+        ({"long_url": "nowhere"}, "The destination is not a valid URL."),
+        ({"title": "x" * 501}, "The title must be text of at most 500 characters."),
+        ({"tags": ["a", "x" * 65]}, "Each tag must be text of 1 to 64 characters."),
+        (
+            {"rules": [{"url": "a.example"}, {}]},
+            "This rule needs a destination: either url or split.",
+        ),
+        ({"rules": [{"url": "nowhere"}]}, "The destination is not a valid URL."),
+        ({"cache_seconds": 5, "max_clicks": 1}, "Caching cannot go with a password, a click limit"),
     ],
 )
-def test_a_problem_is_put_in_the_forms_words(detail, field, shown):
-    assert wording.explain(Invalid(detail, field=field)) == shown
+def test_a_problem_is_put_in_the_forms_words(fields, shown):
+    link = {"long_url": "a.example", "created_at": NOW, "created_by": "k", **fields}
+    with pytest.raises(Invalid) as refusal:
+        clean_link(convert(link, Link), partial(clean_destination, schemes=(), own_sites=()))
+    assert wording.explain(refusal.value).startswith(shown)
+
+
+def test_a_users_own_text_is_not_taken_for_the_name_of_a_field():
+    assert wording.explain(Invalid("Unknown long_url", field="long_url")) == "Unknown long_url"
+
+
+def test_every_dimension_has_a_tab():
+    panels = get_args(Panel)
+    template = (ROOT / "dashboard" / "templates" / "breakdowns.html").read_text()
+    assert all(f'panel("{title}"' in template for title in panels)
+    assert sorted(name for title in panels for name in breakdowns.panel(title)) == sorted(
+        DIMENSIONS
+    )
 
 
 def test_the_map_is_light_and_has_the_large_countries():

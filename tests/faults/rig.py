@@ -19,7 +19,7 @@ from streams.kafka_url import KafkaUrl
 from tests.faults.load import CONNECTIONS, is_bot
 from tests.install import Install, eventually, totals
 
-PATIENCE = 120
+WAIT_SECONDS = 120
 
 
 class Miscount(AssertionError):
@@ -55,13 +55,13 @@ class Rig(Install):
         """The body ends the role's process. The supervisor must bring it back."""
         old = self.children()[role]
         yield old
-        eventually(lambda: self.children().get(role, old) != old, seconds=PATIENCE)
+        eventually(lambda: self.children().get(role, old) != old, seconds=WAIT_SECONDS)
 
         def up():
             with suppress(requests.RequestException):
                 return self.metric("hopcount_process_up", process=role)
 
-        eventually(up, seconds=PATIENCE)
+        eventually(up, seconds=WAIT_SECONDS)
 
     def kill(self, role):
         with self.restarting(role) as pid:
@@ -71,10 +71,10 @@ class Rig(Install):
         """Needs traffic: the process kills itself at that point of its next batch."""
         with self.restarting(role):
             (self.switches / f"die.{role}").touch()
-            eventually(lambda: not (self.switches / f"die.{role}").exists(), seconds=PATIENCE)
+            eventually(lambda: not (self.switches / f"die.{role}").exists(), seconds=WAIT_SECONDS)
 
     def logs(self, text, since=0):
-        eventually(lambda: text in self.log[since:], seconds=PATIENCE)
+        eventually(lambda: text in self.log[since:], seconds=WAIT_SECONDS)
 
     def warnings(self):
         return {warning["code"] for warning in self.api.ok("GET", "/status")["warnings"]}
@@ -120,13 +120,13 @@ class Rig(Install):
         """Waits until nothing is on its way, so that a double could not arrive after a check."""
 
         async def catch_up(kafka):
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + WAIT_SECONDS
             for stage in stages:
                 while waiting := await lag(kafka, stage):
                     assert time.monotonic() < deadline, f"{stage} lags by {waiting}\n{self.log}"
                     await asyncio.sleep(0.1)
 
-        eventually(self.segments, [], seconds=PATIENCE)
+        eventually(self.segments, [], seconds=WAIT_SECONDS)
         if "KAFKA_URL" in self.settings:
             self.kafka(catch_up)
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from spool.folder import new_path, put
+from resilience.files import write_whole
+from spool.folder import new_path
 from tests.faults.load import NETWORK, Load
 from tests.faults.rig import Miscount
 
@@ -31,8 +32,8 @@ def test_one_click_that_breaks_enrichment(rig):
 def test_undecodable_records(rig):
     header = b'{"hopcount":"hits","version":1,"id":5}\n'
     with Load(rig) as load:
-        put(new_path(rig.spool), b"\xff\x00 no segment\n")
-        put(new_path(rig.spool), header + b'["81.2.69.1"]\n')
+        write_whole(new_path(rig.spool), b"\xff\x00 no segment\n")
+        write_whole(new_path(rig.spool), header + b'["81.2.69.1"]\n')
         if rig.redis:
             rig.kafka(lambda kafka: kafka.send("clicks", [b""]))
             rig.kafka(lambda kafka: kafka.send("clicks.enriched", [b"[1, 2"]))

@@ -5,7 +5,8 @@ import subprocess
 import sys
 from contextlib import closing
 
-from spool.folder import new_path, put
+from resilience.files import write_whole
+from spool.folder import new_path
 from streams.kafka import STAGES
 from tests.faults.load import Load
 from tests.faults.rig import Rig, lag
@@ -31,7 +32,7 @@ def refuses(rig, command, what):
 
 
 def test_a_segment(embedded):
-    put(path := new_path(embedded.spool), newer(b"hits"))
+    write_whole(path := new_path(embedded.spool), newer(b"hits"))
     try:
         embedded.logs("A segment has format version 99")
         embedded.counted(Load(embedded).send(5).code, 5)
@@ -43,7 +44,7 @@ def test_a_segment(embedded):
 def test_the_embedded_stores(tmp_path):
     with Rig(tmp_path) as rig:
         rig.run("migrate")
-        put(segment := new_path(rig.spool), newer(b"hits"))
+        write_whole(segment := new_path(rig.spool), newer(b"hits"))
         drained = rig.run("drain", check=False)
         assert drained.returncode == 1 and "newer Hopcount" in drained.stderr
         assert segment.read_bytes() == newer(b"hits")

@@ -50,6 +50,7 @@ def test_the_alerts_and_the_manual_name_real_metrics(cluster):
     assert selectors and set(selectors) <= labels
 
 
+@pytest.mark.servers
 @pytest.mark.skipif(not shutil.which("promtool"), reason="promtool, of the prometheus package")
 @pytest.mark.parametrize(
     "arguments",

@@ -10,7 +10,7 @@ import pytest
 from schemas.segment import Enriched
 from tests.faults.load import Load
 from tests.faults.outages import down, frozen, lasting, send
-from tests.faults.rig import PATIENCE, people_and_bots
+from tests.faults.rig import WAIT_SECONDS, people_and_bots
 from tests.install import eventually, totals
 
 both_ways = pytest.mark.parametrize("outage", [down, frozen])
@@ -36,7 +36,7 @@ def test_kafka(cluster, servers, outage):
             began = time.monotonic()
             with lasting():
                 cluster.logs("Clicks wait in the spool", since)
-                eventually(lambda: "kafka_down" in cluster.warnings(), seconds=PATIENCE)
+                eventually(lambda: "kafka_down" in cluster.warnings(), seconds=WAIT_SECONDS)
                 load.goes_on()
             ended = time.monotonic()
             assert cluster.metric("hopcount_spool_segments") > 1

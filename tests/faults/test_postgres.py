@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import func, select
 
-from links.database import Database
+from database.connection import Database
 from schemas.problems import Unavailable
 from tests.faults.load import Load
 from tests.faults.outages import down, frozen, lasting

@@ -5,7 +5,7 @@ import signal
 
 from streams.kafka import STAGES
 from tests.faults.load import Load
-from tests.faults.rig import PATIENCE, scrape
+from tests.faults.rig import WAIT_SECONDS, scrape
 from tests.install import eventually, free_port
 
 
@@ -22,7 +22,7 @@ def test_a_second_worker_joins_each_group_and_leaves(cluster):
             # The first agents each hold a written batch while its partitions may be taken away.
             with cluster.sabotage(f"hold-commits.{cluster.server.pid}"):
                 cluster.wait_ready(second, f"http://{probes}")
-            eventually(stages_at_work, set(STAGES), seconds=PATIENCE)
+            eventually(stages_at_work, set(STAGES), seconds=WAIT_SECONDS)
             load.goes_on()
             # Two of its agents say goodbye, and one just vanishes.
             os.kill(cluster.children(second)["stream-store"], signal.SIGKILL)

@@ -7,12 +7,13 @@ from contextlib import suppress
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
+from resilience.files import write_whole
 from schemas.click import Hit
 from schemas.segment import VERSION, Header, line
-from spool.folder import new_path, put
+from spool.folder import new_path
 from streams.kafka import STAGES
 from tests.faults.load import Load
-from tests.faults.rig import PATIENCE, Rig, lag
+from tests.faults.rig import WAIT_SECONDS, Rig, lag
 from tests.install import CHROME, breakdown, eventually, totals
 from tests.visitors import geo_files
 
@@ -60,7 +61,7 @@ def test_no_figure_changes_and_erased_clicks_stay_erased(servers, tmp_path):
         before = figures()
 
         assert rig.stop() == 0
-        eventually(lambda: rig.kafka(rewind), seconds=PATIENCE)
+        eventually(lambda: rig.kafka(rewind), seconds=WAIT_SECONDS)
         rig.start(GEOIP_DB=paris)
         rig.settle()
         hits = len(kept.answered) + len(erased.answered) + 1
@@ -78,10 +79,10 @@ def test_clicks_past_the_retention_go_and_stay_gone(embedded):
     code = Load(embedded).send(1).code
     old = Hit(embedded.link_id(code), int(time.time() - 40 * 86_400) * 1000, "", CHROME)
     segment = line(Header("hits", VERSION, 40)) + line(old)
-    put(new_path(embedded.spool), segment)
+    write_whole(new_path(embedded.spool), segment)
     embedded.counted(code, 2)  # By default everything is kept.
     embedded.stop()
     embedded.start(HISTORY_DAYS=30).counted(code, 1)
-    put(new_path(embedded.spool), segment)
+    write_whole(new_path(embedded.spool), segment)
     embedded.settle()
     embedded.check_reports(code, (1, 0))

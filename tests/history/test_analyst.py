@@ -6,13 +6,14 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from clickhouse.analyst import SqlResult, run_sql
+from clickhouse.analyst import run_sql
 from clickhouse.connection import Refused
 from clickhouse.functions import is_allowed
-from clickhouse.guard import VIEWS
-from clickhouse.lanes import LANES
+from clickhouse.views import VIEWS
+from clickhouse.workloads import WORKLOADS
 from clickhouse.writer import write_clicks, write_links
 from schemas.problems import Invalid
+from schemas.stats import SqlResult
 from tests.history.samples import BOT, LINK, OTHER, click, link, stop_merges
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "analytics.md").read_text()
@@ -178,8 +179,8 @@ async def test_limits_on_size_and_memory(ch):
 
 
 async def test_the_limit_on_time(ch, monkeypatch):
-    lane = LANES["analyst"]
-    monkeypatch.setitem(LANES, "analyst", replace(lane, seconds=1))
+    workload = WORKLOADS["analyst"]
+    monkeypatch.setitem(WORKLOADS, "analyst", replace(workload, seconds=1))
     with pytest.raises(Invalid, match="Timeout exceeded"):
         await run_sql(ch, ENDLESS)
 

@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from clickhouse.connection import ClickHouse
-from clickhouse.lanes import LANES
 from clickhouse.migrate import VERSION, check, migrate
+from clickhouse.workloads import WORKLOADS
 from clickhouse.writer import write_clicks
 from schemas.problems import Invalid, NewerFormat, Problem, Unavailable
 from tests.history.samples import ask, click
@@ -90,7 +90,7 @@ async def test_tls_and_credentials(front):
 
 
 async def test_a_call_times_out(silent_url, monkeypatch):
-    monkeypatch.setitem(LANES, "quick", replace(LANES["quick"], seconds=0.2))
+    monkeypatch.setitem(WORKLOADS, "quick", replace(WORKLOADS["quick"], seconds=0.2))
     ch = ClickHouse.server(silent_url)
     with pytest.raises(Unavailable, match=r"did not answer in 0\.2 s"):
         await ch.ping()
@@ -164,3 +164,15 @@ def test_a_restart_in_another_time_zone_changes_nothing_and_little_is_imported(t
     first = python(program, tmp_path, TZ="Pacific/Kiritimati")
     assert "['2026-10-26', '1970-01-01T00:00:00Z', '2026-10-26T12:00:00.000Z']" in first
     assert python(program, tmp_path, TZ="America/Lima") == first
+
+
+async def test_closing_survives_queries_that_end_by_themselves(connect):
+    """Between the look at what is running and the kill, there may be nothing left to kill."""
+    for _ in range(60):
+        async with connect("default", "embedded") as ch:
+            queries = [
+                asyncio.create_task(ch.rows("quick", "SELECT sleep(0.002)")) for _ in range(3)
+            ]
+            await asyncio.wait(queries, return_when=asyncio.FIRST_COMPLETED)
+        outcomes = await asyncio.gather(*queries, return_exceptions=True)
+        assert all(each == [[0]] or isinstance(each, Unavailable) for each in outcomes)

@@ -9,8 +9,9 @@ from clickhouse.erasure import erase
 from clickhouse.feed import read_clicks, stream_clicks
 from clickhouse.migrate import migrate
 from clickhouse.writer import write_clicks, write_links
+from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid, NewerFormat, Unreadable
-from schemas.stats import DIMENSIONS, StatsQuery
+from schemas.stats import StatsQuery
 from tests.history.samples import (
     BOT,
     LINK,

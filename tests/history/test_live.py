@@ -7,7 +7,7 @@ import pytest
 from clickhouse import live
 from clickhouse.clock import floor_millis
 from clickhouse.erasure import erase, expire
-from clickhouse.live import LiveHistory, Tally
+from clickhouse.live import LinkCounts, LiveHistory
 from clickhouse.writer import write_clicks
 from tests.history.samples import BOT, LINK, NOW, OTHER, click, slow_insert
 
@@ -20,16 +20,16 @@ def fresh_horizons(monkeypatch):
     monkeypatch.setattr(live, "SHARED_SECONDS", 0)
 
 
-def tally(hits, since):
+def counts(hits, since):
     counts = Counter((max(h.time // 60_000, since - 1), bool(h.bot_kind)) for h in hits)
     minutes = {m: (counts[m, False], counts[m, True]) for m, _ in counts if m >= since}
-    return Tally(counts[since - 1, False], counts[since - 1, True], minutes)
+    return LinkCounts(counts[since - 1, False], counts[since - 1, True], minutes)
 
 
 async def test_it_equals_the_history_through_late_clicks_replays_and_a_moving_window(ch):
     pick = random.Random(1).choice
     history, hits, since = LiveHistory(ch), [], MINUTE - 10
-    assert await history.read(LINK, since, None) == Tally(0, 0, {})
+    assert await history.read(LINK, since, None) == LinkCounts(0, 0, {})
     for _ in range(30):
         age = pick([30, 300, 900, 9_000_000])
         new = [click(NOW - timedelta(seconds=pick(range(age))), **pick([{}, BOT])) for _ in "abc"]
@@ -37,7 +37,7 @@ async def test_it_equals_the_history_through_late_clicks_replays_and_a_moving_wi
             await write_clicks(ch, new + hits[:: pick([-7, 1000])] + [click(link_id=OTHER)])
             hits += new
         since += pick([0, 0, 1, 1, -1])
-        assert await history.read(LINK, since, None) == tally(hits, since)
+        assert await history.read(LINK, since, None) == counts(hits, since)
 
 
 async def test_old_minutes_are_not_counted_again(ch):
@@ -46,8 +46,8 @@ async def test_old_minutes_are_not_counted_again(ch):
     await history.read(LINK, MINUTE, None)
     await ch.execute("bulk", "TRUNCATE TABLE stored_hits")
     await write_clicks(ch, [click()])
-    assert await history.read(LINK, MINUTE, None) == Tally(1, 0, {MINUTE: (1, 0)})
-    assert await LiveHistory(ch).read(LINK, MINUTE, None) == Tally(0, 0, {MINUTE: (1, 0)})
+    assert await history.read(LINK, MINUTE, None) == LinkCounts(1, 0, {MINUTE: (1, 0)})
+    assert await LiveHistory(ch).read(LINK, MINUTE, None) == LinkCounts(0, 0, {MINUTE: (1, 0)})
 
 
 async def test_erasure_and_another_process_s_retention_show_at_once(ch):

@@ -13,8 +13,9 @@ from clickhouse.clock import from_millis
 from clickhouse.connection import Refused
 from clickhouse.stats import Spark, report, sparklines
 from clickhouse.writer import links_revision, write_clicks, write_links
+from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.problems import Invalid
-from schemas.stats import BOT_DIMENSIONS, DIMENSIONS, Row, StatsQuery
+from schemas.stats import Row, StatsQuery
 from tests.history.samples import BOT, LINK, NOW, OTHER, ask, click, link, merge, stop_merges
 
 FIELDS = {name: name for name in DIMENSIONS} | {"link": "link_id", "bot": "bot_name"}

@@ -1,7 +1,7 @@
 import pytest
 
-from links.database import Database
-from links.migrate import migrate
+from database.connection import Database
+from database.migrate import migrate
 
 
 @pytest.fixture

@@ -33,4 +33,4 @@ def test_neighbours_are_far_apart_and_depend_on_the_key():
 def test_every_alias_is_its_own_first_reading(text, tail):
     alias = aliases.normalize(text)
     if not aliases.objection(alias):
-        assert aliases.readings(alias + tail)[0] == (alias, False)
+        assert aliases.readings(alias + tail)[0] == aliases.Reading(alias, exact=True)

@@ -5,11 +5,14 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import inspect, select
 
-from links import catalog, codes, edits, routes, sessions, tables
+from accounts import sessions
+from accounts.keys import digest_of
+from database import tables
+from links import catalog, codes, edits
 from links.creation import Creator, Draft
 from links.domains import Domains
-from links.keys import digest_of
-from links.resolver import Resolver
+from links.routing import routes
+from links.routing.resolver import Resolver
 from schemas.domain import Domain
 from schemas.link import Link
 from schemas.problems import Problem, Taken
@@ -75,7 +78,7 @@ async def test_purging_leaves_a_tombstone(database):
     ]
     resolver = await resolver_of(database)
     for code in ("old", "expired"):
-        assert (await resolver.resolve(f"/{code}")).terms.gone
+        assert (await resolver.resolve(f"/{code}")).options.gone
         assert isinstance((await Creator(database).create([draft(code=code)]))[0], Taken)
 
 
@@ -152,4 +155,4 @@ async def test_more_edits_than_the_log_lists_empty_the_cache(database, monkeypat
     for link in links:
         await edits.edit(database, link.id, lambda old: replace(old, blocked="spam"))
     await resolver.poll()
-    assert (await resolver.resolve("/a")).terms.gone
+    assert (await resolver.resolve("/a")).options.gone

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from links.rules import Visitor, choose, clean_rules
+from links.routing.rules import Visitor, choose, clean_rules
 from schemas.link import Rule, Variant
 from schemas.problems import Invalid
 

@@ -8,7 +8,7 @@ from schemas.click import Hit
 from schemas.segment import VERSION, Enriched, Header, line
 from streams.enrichment import DAY, Enricher
 from tests.install import CHROME
-from visitors.places import Atlas
+from visitors.places import Locator
 
 HITS = st.lists(
     st.builds(
@@ -25,11 +25,11 @@ HITS = st.lists(
 )
 
 
-def enriched(*records, atlas=None):
+def enriched(*records, locator=None):
     async def salts(days):
         return defaultdict(bytes, {day: str(day).encode() for day in days})
 
-    return asyncio.run(Enricher(atlas or Atlas(None), salts).segments(records))
+    return asyncio.run(Enricher(locator or Locator(None), salts).segments(records))
 
 
 def segment(hits):
@@ -49,14 +49,14 @@ def test_a_torn_segment_gives_every_whole_hit_under_the_same_id(hits, data):
 
 
 def test_a_hit_that_breaks_enrichment_is_kept_alone_and_replays_under_its_id():
-    class Broken(Atlas):
+    class Broken(Locator):
         def locate(self, address):
             if address == "192.0.2.2":
                 raise KeyError(address)
             return super().locate(address)
 
     data = segment([Hit(1, 5, f"192.0.2.{n}", CHROME) for n in (1, 2, 3)])
-    ([whole], _), ([rest], [letter]) = enriched(data), enriched(data, atlas=Broken(None))
+    ([whole], _), ([rest], [letter]) = enriched(data), enriched(data, locator=Broken(None))
     assert letter.reason == "enrichment failed: KeyError"
     [replayed], _ = enriched(letter.payload)
     assert [rest.clicks[0], *replayed.clicks, rest.clicks[1]] == whole.clicks
@@ -73,7 +73,7 @@ def test_a_visitor_is_the_same_within_a_utc_day_only():
 
 def test_a_private_visit_has_no_place_finer_than_the_country(shared_data):
     hits = [Hit(1, 5, "81.2.69.142", CHROME, private=private) for private in (False, True)]
-    [each], _ = enriched(segment(hits), atlas=Atlas(shared_data / "GeoLite2-City-Test.mmdb"))
+    [each], _ = enriched(segment(hits), locator=Locator(shared_data / "GeoLite2-City-Test.mmdb"))
     assert [(c.country, c.region, c.city, bool(c.visitor)) for c in each.clicks] == [
         ("GB", "England", "London", True),
         ("GB", "", "", False),

@@ -45,6 +45,7 @@ def test_shell_examples(site, name):
     assert "https://go.example.com/" in run.stdout
 
 
+@pytest.mark.servers
 def test_the_nginx_example_passes_on_the_domain_and_the_country(site, tmp_path):
     [server], port = blocks("operating.md", "nginx"), free_port()
     server = server.replace("listen 80", f"listen 127.0.0.1:{port}")

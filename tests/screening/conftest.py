@@ -1,6 +1,6 @@
 import pytest
 
-from links.safe_browsing import SafeBrowsing
+from links.screening.safe_browsing import SafeBrowsing
 from tests.screening.google import KEY, Google
 
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from links.blocklist import Blocklist
-from links.blocklist_lines import entries
-from links.canonical import canonical
-from links.safe_browsing_wire import expressions
-from links.screening import Screen
+from links.screening.blocklist import Blocklist
+from links.screening.blocklist_lines import entries
+from links.screening.canonical import canonical
+from links.screening.safe_browsing_messages import expressions
+from links.screening.screen import Screen
 from schemas.problems import Unreadable
 
 LIST = """\

@@ -3,10 +3,10 @@ from hashlib import sha256
 
 import pytest
 
-from links import safe_browsing
-from links.canonical import canonical
-from links.safe_browsing_wire import expressions
-from links.screening import Screen
+from links.screening import safe_browsing
+from links.screening.canonical import canonical
+from links.screening.safe_browsing_messages import expressions
+from links.screening.screen import Screen
 from tests.screening.google import CANARY, FRAME_ONLY, KEY, MALWARE, PHISHING, detail
 
 BAD = "https://www.bad.example/login/form.html?next=1"

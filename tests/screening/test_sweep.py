@@ -4,13 +4,14 @@ from datetime import UTC, datetime
 import pytest
 from msgspec.structs import replace
 
-from links import catalog, edits, sweep
-from links.blocklist import Blocklist
+from database.connection import Database
+from database.migrate import migrate
+from links import catalog, edits
 from links.creation import Creator, Draft
-from links.database import Database
-from links.migrate import migrate
-from links.screening import Screen
-from links.sweep import Sweep
+from links.screening import sweep
+from links.screening.blocklist import Blocklist
+from links.screening.screen import Screen
+from links.screening.sweep import Sweep
 from schemas.link import Link, Rule, Variant
 
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.spreadsheet import csv_lines
-from api.transfer import cells
-from api.transfer.dates import Dates
-from api.transfer.link_rows import COLUMNS
-from api.transfer.records import MAX_LINE, Lines, records_in
 from schemas.problems import Invalid, Problem
+from services.spreadsheet import csv_lines
+from services.transfer import cells
+from services.transfer.dates import Dates
+from services.transfer.link_rows import COLUMNS
+from services.transfer.records import MAX_LINE, Lines, records_in
 
 CLEAN = 'code,url,title\na,https://example.com/a,"Café, 2"\nb,https://example.com/b,\n'
 ROWS = [

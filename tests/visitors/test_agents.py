@@ -1,7 +1,7 @@
 import pytest
 
 from tests.visitors.samples import IOS_APP, IPHONE, LINUX, MAC, WINDOWS, android, android_app
-from visitors.agents import Agent, describe
+from visitors.agents import ParsedAgent, describe
 
 FIREFOX = "rv:140.0) Gecko/20100101 Firefox/140.0"
 SAFARI = "Version/18.1 Mobile/15E148 Safari/604.1"
@@ -32,8 +32,10 @@ SAFARI = "Version/18.1 Mobile/15E148 Safari/604.1"
     ],
 )
 def test_person(agent, expected):
-    assert describe(agent) == Agent(*expected.split(","))
+    assert describe(agent) == ParsedAgent(*expected.split(","))
 
 
 def test_a_bot_has_no_device():
-    assert describe(android("K") + " Googlebot/2.1") == Agent("", "", "", "Googlebot", "search")
+    assert describe(android("K") + " Googlebot/2.1") == ParsedAgent(
+        "", "", "", "Googlebot", "search"
+    )

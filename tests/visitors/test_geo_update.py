@@ -17,7 +17,7 @@ import pytest
 from schemas.problems import Invalid, NotFound, SlowDown, TooLarge, Unauthorized, Unavailable
 from tests.visitors.geo_files import one_city
 from visitors import geo_update
-from visitors.places import Atlas
+from visitors.places import Locator
 
 KEY = "very-secret-key"
 GEOLITE = "/geoip/databases/GeoLite2-City/download?suffix=tar.gz"
@@ -106,12 +106,12 @@ def geolite_answers(members):
 
 @pytest.mark.parametrize("months_ago", [0, 1])
 def test_dbip_is_swapped_in_under_a_running_reader(serve, target, derby, months_ago):
-    packed, steps, atlas = gzip.compress(derby()), [], Atlas(target)
+    packed, steps, locator = gzip.compress(derby()), [], Locator(target)
     server = serve({dbip(months_ago): packed})
     credit = update(target, server.url + "/", progress=lambda *step: steps.append(step))
-    atlas.refresh()
-    assert atlas.locate("81.2.1.1").city == "Derby"
-    assert credit == atlas.credit
+    locator.refresh()
+    assert locator.locate("81.2.1.1").city == "Derby"
+    assert credit == locator.credit
     assert steps[-1] == (len(packed), len(packed))
     assert set(server.logins) == {None}
     assert list(target.parent.iterdir()) == [target]
@@ -130,7 +130,7 @@ def test_the_key_does_not_follow_a_redirect(serve, target, derby):
     storage = serve(geolite_answers({"LICENSE.txt": b"x", "City.mmdb": derby("GeoLite2-City")}))
     front = serve({path: (302, {"Location": storage.url + path}, b"") for path in storage.answers})
     assert "MaxMind" in update(target, front.url, "geolite2").text
-    assert Atlas(target).locate("81.2.1.1").city == "Derby"
+    assert Locator(target).locate("81.2.1.1").city == "Derby"
     assert front.logins == ["Basic " + base64.b64encode(f"42:{KEY}".encode()).decode()] * 2
     assert storage.logins == [None, None]
 

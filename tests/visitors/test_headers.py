@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visitors import agents, campaigns, languages, referrers
-from visitors.places import Atlas
+from visitors.places import Locator
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ PIECES = [
 def test_any_string_gives_short_storable_text(text):
     values = [
         *msgspec.structs.astuple(agents.describe(text)),
-        *msgspec.structs.astuple(Atlas(None).locate(text)),
+        *msgspec.structs.astuple(Locator(None).locate(text)),
         *campaigns.parse(text),
         languages.preferred_tag(text),
         referrers.source(text),

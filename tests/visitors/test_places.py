@@ -12,7 +12,7 @@ import pytest
 from schemas.problems import Invalid
 from tests.visitors.geo_files import SHARED, one_city, record, write
 from visitors import geo_file, places
-from visitors.places import Atlas, Place, check_database
+from visitors.places import Locator, Place, check_database
 
 LEEDS = Place("GB", "England", "Leeds")
 
@@ -35,40 +35,42 @@ def test_maxminds_own_test_file():
     if not path.exists():
         pytest.skip("../shared/data is absent")
     check_database(path)
-    atlas = Atlas(path)
-    assert atlas.locate("81.2.69.142") == Place("GB", "England", "London")
-    assert atlas.locate("::ffff:89.160.20.112").city == "Linköping"
-    assert atlas.locate("2001:480::1") == Place("US", "California", "San Diego")
-    assert "MaxMind" in atlas.credit.text
+    locator = Locator(path)
+    assert locator.locate("81.2.69.142") == Place("GB", "England", "London")
+    assert locator.locate("::ffff:89.160.20.112").city == "Linköping"
+    assert locator.locate("2001:480::1") == Place("US", "California", "San Diego")
+    assert "MaxMind" in locator.credit.text
 
 
 def test_without_a_file_the_registries_give_the_country():
-    atlas = Atlas(None)
-    atlas.refresh()
-    assert atlas.locate("8.8.8.8") == atlas.locate("::ffff:808:808") == Place("US")
-    assert atlas.locate("2001:4860:4860::8888") == Place("US")
-    assert atlas.credit is None
+    locator = Locator(None)
+    locator.refresh()
+    assert locator.locate("8.8.8.8") == locator.locate("::ffff:808:808") == Place("US")
+    assert locator.locate("2001:4860:4860::8888") == Place("US")
+    assert locator.credit is None
 
 
 @pytest.mark.parametrize(
     "address", ["", "10.0.0.1", "::1", "81.2.1", "81.2.1.1\0", "\udce9", ":", "fe80::1%eth0", "x"]
 )
 def test_no_place(path, address):
-    assert Atlas(one_city(path, "Leeds")).locate(address) == Atlas(None).locate(address) == Place()
+    assert (
+        Locator(one_city(path, "Leeds")).locate(address) == Locator(None).locate(address) == Place()
+    )
 
 
 def test_a_gap_in_the_file_is_filled_by_address(path):
-    atlas = Atlas(one_city(path, "Leeds"))
+    locator = Locator(one_city(path, "Leeds"))
     # All three lie in one empty half of the tree.
-    found = [atlas.locate(each).country for each in ("133.11.0.1", "141.1.1.1", "200.147.0.1")]
-    assert found == ["JP", Atlas(None).locate("141.1.1.1").country, "BR"]
+    found = [locator.locate(each).country for each in ("133.11.0.1", "141.1.1.1", "200.147.0.1")]
+    assert found == ["JP", Locator(None).locate("141.1.1.1").country, "BR"]
 
 
 def test_country_file_with_only_ipv4(path):
-    atlas = Atlas(write(path, {"8.8.8.0/24": record("NZ")}, "DBIP-Country-Lite", ip_version=4))
-    assert atlas.locate("8.8.8.8") == atlas.locate("::ffff:8.8.8.8") == Place("NZ")
-    assert atlas.locate("2001:4860:4860::8888") == Place("US")
-    assert atlas.credit.url == "https://db-ip.com"
+    locator = Locator(write(path, {"8.8.8.0/24": record("NZ")}, "DBIP-Country-Lite", ip_version=4))
+    assert locator.locate("8.8.8.8") == locator.locate("::ffff:8.8.8.8") == Place("NZ")
+    assert locator.locate("2001:4860:4860::8888") == Place("US")
+    assert locator.credit.url == "https://db-ip.com"
 
 
 @pytest.mark.parametrize("limit", [20, 100_000])
@@ -84,7 +86,7 @@ def test_cached_answers_equal_geoip2s(path, monkeypatch, limit):
             parts += chosen.subnets()
         networks += parts
     write(path, {str(net): record("GB", "", str(net)) for net in networks if rng.random() < 0.8})
-    atlas = Atlas(path)
+    locator = Locator(path)
     with geoip2.database.Reader(path) as reader:
         for _ in range(4000):
             network = rng.choice(networks)
@@ -93,68 +95,68 @@ def test_cached_answers_equal_geoip2s(path, monkeypatch, limit):
                 expected = reader.city(address).city.name
             except geoip2.errors.AddressNotFoundError:
                 expected = ""
-            assert atlas.locate(address).city == expected
-    assert len(atlas._ipv4._places) <= limit
+            assert locator.locate(address).city == expected
+    assert len(locator._ipv4._places) <= limit
 
 
 def test_one_read_serves_a_whole_network(path, monkeypatch):
-    atlas = Atlas(one_city(path, "Leeds"))
-    assert atlas.locate("81.2.0.1") == LEEDS
+    locator = Locator(one_city(path, "Leeds"))
+    assert locator.locate("81.2.0.1") == LEEDS
     monkeypatch.delattr(geo_file.GeoFile, "find")
-    assert atlas.locate("81.2.200.7") == atlas.locate("::ffff:81.2.9.9") == LEEDS
+    assert locator.locate("81.2.200.7") == locator.locate("::ffff:81.2.9.9") == LEEDS
 
 
 def test_follows_a_file_that_appears_and_is_replaced(path, tmp_path):
-    atlas = Atlas(path)
-    assert atlas.locate("81.2.69.142") == Place("GB")
+    locator = Locator(path)
+    assert locator.locate("81.2.69.142") == Place("GB")
     one_city(path, "Leeds")
-    atlas.refresh()
-    assert atlas.locate("81.2.69.142") == LEEDS
+    locator.refresh()
+    assert locator.locate("81.2.69.142") == LEEDS
     one_city(tmp_path / "new", "Derby", "GeoLite2-City").replace(path)
-    atlas.refresh()
-    assert atlas.locate("81.2.69.142").city == "Derby"
-    assert "MaxMind" in atlas.credit.text
+    locator.refresh()
+    assert locator.locate("81.2.69.142").city == "Derby"
+    assert "MaxMind" in locator.credit.text
 
 
 @pytest.mark.parametrize("damage", [None, b"", b"rubbish" * 1000])
 def test_keeps_the_last_good_file(path, caplog, damage):
-    atlas = Atlas(one_city(path, "Leeds"))
+    locator = Locator(one_city(path, "Leeds"))
     path.unlink() if damage is None else path.write_bytes(damage)
-    assert atlas.locate("81.2.69.142") == LEEDS  # A mapped file, truncated, would kill us here.
-    atlas.refresh()
-    atlas.refresh()
-    assert atlas.locate("81.2.1.1") == LEEDS
+    assert locator.locate("81.2.69.142") == LEEDS  # A mapped file, truncated, would kill us here.
+    locator.refresh()
+    locator.refresh()
+    assert locator.locate("81.2.1.1") == LEEDS
     assert [entry.levelno for entry in caplog.records] == [logging.WARNING]
     one_city(path, "Derby")
-    atlas.refresh()
-    assert atlas.locate("81.2.1.1").city == "Derby"
+    locator.refresh()
+    assert locator.locate("81.2.1.1").city == "Derby"
 
 
 def test_a_bad_record_is_survived_and_its_address_is_not_logged(path, caplog):
-    atlas = Atlas(write(path, {"8.0.0.0/16": record("GB"), "8.8.0.0/16": {"country": "x"}}))
-    assert atlas.locate("8.8.8.8") == Place("US")
+    locator = Locator(write(path, {"8.0.0.0/16": record("GB"), "8.8.0.0/16": {"country": "x"}}))
+    assert locator.locate("8.8.8.8") == Place("US")
     assert "damaged" in caplog.text
     assert "8.8.8.8" not in caplog.text
 
 
 def test_readers_share_one_snapshot_and_leave_none(path, scratch):
-    atlases = [Atlas(one_city(path, "Leeds")), Atlas(path)]
+    locators = [Locator(one_city(path, "Leeds")), Locator(path)]
     assert len(list(scratch.glob("*/*.mmdb"))) == 1
     one_city(path, "Derby")
-    atlases[0].refresh()
+    locators[0].refresh()
     assert len(list(scratch.glob("*/*.mmdb"))) == 1
-    assert [atlas.locate("81.2.1.1").city for atlas in atlases] == ["Derby", "Leeds"]
-    atlases.clear()
+    assert [locator.locate("81.2.1.1").city for locator in locators] == ["Derby", "Leeds"]
+    locators.clear()
     gc.collect()
     assert not list(scratch.glob("*/*.mmdb"))
 
 
 def test_works_with_no_room_for_a_snapshot(path, scratch):
     scratch.rmdir()
-    atlas = Atlas(one_city(path, "Leeds"))
-    assert atlas.locate("81.2.1.1") == LEEDS
+    locator = Locator(one_city(path, "Leeds"))
+    assert locator.locate("81.2.1.1") == LEEDS
     path.write_bytes(b"")
-    assert atlas.locate("8.8.8.8") == Place("US")
+    assert locator.locate("8.8.8.8") == Place("US")
 
 
 @pytest.mark.parametrize(
@@ -174,4 +176,4 @@ def test_check_names_the_cause(path, make, cause):
     with pytest.raises(Invalid, match=cause) as caught:
         check_database(path)
     assert str(path) in caught.value.detail
-    assert Atlas(path).locate("8.8.8.8") == Place("US")
+    assert Locator(path).locate("8.8.8.8") == Place("US")

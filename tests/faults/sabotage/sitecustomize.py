@@ -54,9 +54,9 @@ def patch_shipper(role):
 
 
 def patch_agent(role):
-    from streams.agents import Agent
+    from streams.agents import StageAgent
 
-    process, commit = Agent._process, Agent._commit
+    process, commit = StageAgent._process, StageAgent._commit
 
     async def die_then_commit(self, app, messages):
         if not switch("ack-first").exists():
@@ -73,7 +73,7 @@ def patch_agent(role):
             die(role)
         await process(self, app, messages)
 
-    Agent._process, Agent._commit = process_badly, die_then_commit
+    StageAgent._process, StageAgent._commit = process_badly, die_then_commit
 
 
 def patch_stages():
@@ -103,8 +103,8 @@ def patch_stages():
     stages.write_clicks, Counters.add, enrichment.enrich = write_anew, add_anew, enrich_or_break
 
 
-if "hopcount.child" in sys.orig_argv:
-    ROLE = sys.orig_argv[sys.orig_argv.index("hopcount.child") + 1]
+if "hopcount.runtime.child" in sys.orig_argv:
+    ROLE = sys.orig_argv[sys.orig_argv.index("hopcount.runtime.child") + 1]
     if ROLE in ("api", "ship"):
         patch_shipper(ROLE)
     if ROLE.startswith("stream"):

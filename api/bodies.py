@@ -1,0 +1,49 @@
+"""The bodies of requests and responses."""
+
+import asyncio
+
+import msgspec
+from aiohttp import web
+
+from schemas.problems import TooLarge, Unreadable
+from services.downloads import MEDIA_TYPES, Download
+
+MAX_BODY = 1024 * 1024
+_BODY_SECONDS = 60
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    body = msgspec.json.encode(value)
+    return web.Response(status=status, body=body, content_type="application/json")
+
+
+async def read_body(request: web.Request, limit: int = MAX_BODY) -> bytes:
+    refusal = f"The body is larger than {limit:,} bytes."
+    if (request.content_length or 0) > limit:
+        raise TooLarge(refusal)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if len(body) > limit:
+                    raise TooLarge(refusal)
+    except (TimeoutError, web.RequestPayloadError):
+        raise Unreadable("The body did not arrive whole.") from None
+    return bytes(body)
+
+
+async def send_download(request: web.Request, download: Download) -> web.StreamResponse:
+    first = await anext(download.chunks)
+    response = web.StreamResponse(
+        headers={
+            "Content-Type": f"{MEDIA_TYPES[download.kind]}; charset=utf-8",
+            "Content-Disposition": f'attachment; filename="{download.name}.{download.kind}"',
+        }
+    )
+    await response.prepare(request)
+    await response.write(first)
+    async for chunk in download.chunks:
+        await response.write(chunk)
+    await response.write_eof()
+    return response

@@ -1,0 +1,1 @@
+"""The link database on SQLite or PostgreSQL: its adapter, tables and migrations."""

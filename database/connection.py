@@ -1,0 +1,169 @@
+"""The one adapter to SQLite and PostgreSQL."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlalchemy import URL, Executable, Row, bindparam, case, event, exc, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from database.tables import install
+from schemas.problems import Unavailable
+
+TIMEOUT = 10.0
+_GRACE = 0.1
+
+_ENGINE: dict[str, Any] = {
+    "hide_parameters": True,
+    "json_serializer": lambda value: msgspec.json.encode(value).decode(),
+    "json_deserializer": msgspec.json.decode,
+}
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=FAST", "busy_timeout=8000")
+
+# Revisions keep up with the clock, so a restored or new database never reuses the ids
+# that an old history or cache still holds.
+_floor = case((install.c.revision > bindparam("now"), install.c.revision), else_=bindparam("now"))
+_TAKE = update(install).values(revision=_floor + bindparam("count")).returning(install.c.revision)
+
+
+class Write:
+    """A transaction that holds the write lock and `count` revisions, from `revision` up."""
+
+    def __init__(self, connection: AsyncConnection, revision: int) -> None:
+        self.execute = connection.execute
+        self.revision = revision
+
+    async def outdate_caches(self) -> None:
+        await self.execute(update(install).values(edited=install.c.revision))
+
+
+class Database:
+    def __init__(self, engine: AsyncEngine, name: str) -> None:
+        self.name = name
+        self.is_sqlite = engine.dialect.name == "sqlite"
+        self._engine = engine
+        self._reader = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._writing = asyncio.Lock()
+
+    @classmethod
+    def sqlite(cls, path: Path) -> "Database":
+        engine = create_async_engine(URL.create("sqlite+aiosqlite", database=str(path)), **_ENGINE)
+
+        @event.listens_for(engine.sync_engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            for pragma in reversed(_PRAGMAS):
+                connection.cursor().execute(f"PRAGMA {pragma}")
+
+        return cls(engine, f"The link database {path}")
+
+    @classmethod
+    def postgres(cls, url: str) -> "Database":
+        import asyncpg
+
+        # asyncpg reads the URL itself, as only then does it honour sslmode and its kin.
+        connect = partial(
+            asyncpg.connect,
+            url,
+            timeout=3,
+            server_settings={
+                # A frozen writer must not keep the counter row locked.
+                "idle_in_transaction_session_timeout": "30s",
+                "plan_cache_mode": "force_custom_plan",
+            },
+        )
+        engine = create_async_engine("postgresql+asyncpg://", async_creator=connect, **_ENGINE)
+
+        @event.listens_for(engine.sync_engine, "checkout")
+        def refuse_closed(connection: Any, *_: object) -> None:
+            # After a restart. Unlike a ping, this costs no round trip.
+            if connection.driver_connection.is_closed():
+                raise exc.InvalidatePoolError
+
+        return cls(engine, f"PostgreSQL at {url.partition('?')[0].split('@')[-1].split('//')[-1]}")
+
+    @asynccontextmanager
+    async def _connect(
+        self, engine: AsyncEngine, seconds: float | None
+    ) -> AsyncIterator[AsyncConnection]:
+        connection = engine.connect()
+        try:
+            # When the inner timeout fires, the driver asks the server to cancel and waits for
+            # its reply. A frozen server sends none, so the outer timeout ends that wait.
+            async with asyncio.timeout(seconds and seconds + _GRACE), asyncio.timeout(seconds):
+                await connection.start()
+                try:
+                    yield connection
+                except asyncio.CancelledError:
+                    _abandon(connection)
+                    raise
+                except BaseException:
+                    await connection.close()
+                    raise
+                await connection.close()
+        except (exc.IntegrityError, exc.ProgrammingError):
+            raise
+        except Exception as error:
+            driver = type(error).__module__.startswith("asyncpg")
+            if not driver and not isinstance(error, OSError | exc.DBAPIError | exc.TimeoutError):
+                raise
+            cause = str(getattr(error, "orig", error)).partition("\n")[0] or "no answer in time"
+            raise Unavailable(f"{self.name} cannot be used: {cause}") from error
+
+    @asynccontextmanager
+    async def transaction(self, seconds: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:
+        async with self._connect(self._engine, seconds) as connection:
+            yield connection
+            await connection.commit()
+
+    @asynccontextmanager
+    async def _turn(self, seconds: float | None) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(seconds):
+                await self._writing.acquire()
+        except TimeoutError:
+            raise Unavailable(f"{self.name} cannot be used: earlier writes still wait") from None
+        try:
+            yield
+        finally:
+            self._writing.release()
+
+    @asynccontextmanager
+    async def write(self, count: int = 1, seconds: float | None = TIMEOUT) -> AsyncIterator[Write]:
+        """Writers go one at a time, so what one has checked stays true until it commits."""
+        async with self._turn(seconds), self.transaction(seconds) as connection:
+            taken = await connection.execute(_TAKE, {"now": time.time_ns() // 1000, "count": count})
+            yield Write(connection, taken.scalar_one() - count + 1)
+
+    async def rows(
+        self, statement: Executable, values: dict[str, Any] | None = None, seconds: float = TIMEOUT
+    ) -> Sequence[Row[*tuple[Any, ...]]]:
+        """Runs one statement that returns rows, in a transaction of its own."""
+        async with self._connect(self._reader, seconds) as connection:
+            return (await connection.execute(statement, values)).all()
+
+    async def ping(self) -> None:
+        await self.rows(select(1))
+
+    async def secret(self) -> bytes:
+        """This install's key for hashing addresses and signing cookies."""
+        return bytes((await self.rows(select(install.c.secret)))[0][0])
+
+    async def close(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if self.is_sqlite else 1):
+                await self._engine.dispose()
+
+
+_closing: set[asyncio.Task[None]] = set()
+
+
+def _abandon(connection: AsyncConnection) -> None:
+    """Closing waits for the server, which is what has just run out of time."""
+    task = asyncio.create_task(connection.close())
+    _closing.add(task)
+    task.add_done_callback(_closing.discard)

@@ -1,0 +1,174 @@
+"""The link database's tables as they are today. `migrations/` creates them."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, get_args, get_origin
+
+from msgspec.structs import FieldInfo, fields
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from schemas.decoding import bare_type
+from schemas.link import Link
+
+VERSION = "0002"
+
+
+class Instant(TypeDecorator[datetime]):
+    """SQLite drops a datetime's zone, so everything is stored as UTC."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC)
+
+
+metadata = MetaData()
+
+# One row. Every write locks it first, so revisions are committed in order.
+install = Table(
+    "install",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("revision", BigInteger),
+    Column("edited", BigInteger),  # The last revision that outdated a cache.
+    Column("next_number", BigInteger),  # Where the next leased range starts.
+    Column("code_key", LargeBinary),
+    Column("secret", LargeBinary),
+    Column("untrusted_proxy_at", Instant),
+)
+
+_COLUMN_TYPES: dict[object, Any] = {
+    bool: Boolean,
+    int: BigInteger,
+    str: Text,
+    datetime: Instant,
+    tuple: JSON,
+}
+
+
+def _column(field: FieldInfo) -> Column[Any]:
+    kind = bare_type(field.type)
+    kind = type(get_args(kind)[0]) if get_origin(kind) is Literal else get_origin(kind) or kind
+    return Column(field.name, _COLUMN_TYPES[kind], primary_key=field.name == "id")
+
+
+links = Table(
+    "links",
+    metadata,
+    *map(_column, fields(Link)),
+    Column("reuse_key", BigInteger),
+    Column("search", Text),
+)
+
+# All that a redirect reads, in one row that needs no join. By `edited`, it is the change log.
+routes = Table(
+    "routes",
+    metadata,
+    Column("domain", Text, primary_key=True),
+    Column("code", Text, primary_key=True),
+    Column("link_id", BigInteger),  # Null, as is the route, once the code is released.
+    Column("route", LargeBinary),
+    Column("edited", BigInteger),
+    Column("lower_code", Text),  # Only of an alias that has capitals.
+)
+
+# Clicks that capped links have just spent, so that each can be given back or recognised.
+admissions = Table(
+    "admissions",
+    metadata,
+    Column("token", Text, primary_key=True),
+    Column("link_id", BigInteger, primary_key=True),
+    Column("batch", Text),
+    Column("clicks", Integer),
+    Column("created_at", Instant),
+)
+
+# Hits that were answered, but that the spool could not keep.
+lost_clicks = Table(
+    "lost_clicks",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("link_id", BigInteger),  # 0 if they were on too many links to tell apart.
+    Column("first_at", Instant),
+    Column("last_at", Instant),
+    Column("hits", BigInteger),
+)
+
+link_tags = Table(
+    "link_tags",
+    metadata,
+    Column("tag", Text, primary_key=True),
+    Column("link_id", BigInteger, primary_key=True),
+)
+
+# So that a retried request returns the first one's link.
+idempotency_keys = Table(
+    "receipts",
+    metadata,
+    Column("token", Text, primary_key=True),
+    Column("fingerprint", Text),
+    Column("link_id", BigInteger),
+    Column("created_at", Instant),
+)
+
+domains = Table(
+    "domains",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("root_url", Text),
+    Column("not_found_url", Text),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text),
+    Column("role", Text),
+    Column("create_rate", Text),
+    Column("created_at", Instant),
+    Column("revoked_at", Instant),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("key_digest", Text),
+    Column("ends_at", Instant),
+)
+
+salts = Table(
+    "salts",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("salt", LargeBinary),
+    Column("destroy_at", Instant),
+)
+
+abuse_reports = Table(
+    "abuse_reports",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("link_id", BigInteger),
+    Column("reason", Text),
+    Column("details", Text),
+    Column("created_at", Instant),
+    Column("status", Text),
+)

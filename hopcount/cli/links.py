@@ -1,0 +1,150 @@
+"""Commands that make links and ask about them."""
+
+import sys
+from typing import Annotated, Any
+from urllib.parse import unquote, urlsplit
+
+import typer
+
+from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
+from hopcount.client import Client, path_part
+from schemas.problems import Invalid
+from schemas.stats import Interval
+
+commands = typer.Typer()
+
+Domain = Annotated[str | None, typer.Option(help="A short domain other than the default.")]
+
+
+@commands.command()
+def shorten(
+    url: str,
+    alias: Annotated[str | None, typer.Option(help="Your own code.")] = None,
+    title: str | None = None,
+    tag: Annotated[list[str] | None, typer.Option(help="May be repeated.")] = None,
+    ttl: Annotated[int | None, typer.Option(help="Seconds until it expires.")] = None,
+    expires: Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")] = None,
+    max_clicks: int | None = None,
+    domain: Domain = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a short link and print it."""
+    new = {
+        "long_url": url,
+        "custom_alias": alias,
+        "title": title,
+        "tags": tag or [],
+        "ttl": ttl,
+        "expiration_date": expires,
+        "max_clicks": max_clicks,
+        "domain": domain,
+    }
+    link = Client.from_settings().call("POST", "/urls", json=new)
+    if as_json:
+        print_json(link)
+    else:
+        print(link["short_url"])
+
+
+def _link_path(code: str, domain: str | None) -> tuple[str, str | None]:
+    """Takes a code, or a whole short URL."""
+    if "://" in code:
+        url = urlsplit(code)
+        code, domain = unquote(url.path.strip("/")), url.netloc
+    return f"/urls/{path_part(code)}", domain
+
+
+def _print_report(report: dict[str, Any], shown: list[str], series: bool) -> None:
+    names = [row["value"] for row in report["by"]["bot"][:3]]
+    more = ", ..." if len(report["by"]["bot"]) > 3 else ""
+    bots = counted(report["bots"], "bot") + (f" ({', '.join(names)}{more})" if names else "")
+    print(printable(f"Clicks: {counted(report['clicks'], 'person', 'people')}, {bots}"))
+    if report["clicks"]:
+        print(f"Visitors, each counted once a day: {report['visitors']:,}")
+    if series:
+        print()
+        buckets = ((b["start"], b["clicks"], b["visitors"]) for b in report["series"])
+        print_table(("start", "clicks", "visitors"), buckets)
+    for dimension in shown:
+        rows = [
+            (
+                row.get("short_url") or ("(none)" if row["value"] is None else row["value"]),
+                row["clicks"],
+            )
+            for row in report["by"][dimension]
+        ]
+        if other := report["other"][dimension]:
+            rows.append(("(other)", other))
+        if rows:
+            print()
+            print_table((dimension, "clicks"), rows)
+
+
+@commands.command()
+def stats(
+    code: Annotated[str | None, typer.Argument(help="A code or short URL; else all links.")] = None,
+    by: Annotated[str, typer.Option(help="Dimensions, with commas.")] = "country,referrer",
+    start: Annotated[str | None, typer.Option("--from", help="A date or an instant.")] = None,
+    end: Annotated[str | None, typer.Option("--to", help="A date or an instant.")] = None,
+    tz: Annotated[str, typer.Option(help="An IANA time zone.")] = "UTC",
+    interval: Annotated[Interval | None, typer.Option(help="Also print a series.")] = None,
+    where: Annotated[list[str] | None, typer.Option(help="A filter, such as country=DE.")] = None,
+    limit: Annotated[int, typer.Option(help="Rows for each dimension.")] = 10,
+    tag: str | None = None,
+    domain: Domain = None,
+    as_json: AsJson = False,
+) -> None:
+    """Report on a link, a tag or everything."""
+    path, domain = _link_path(code, domain) if code else ("", domain)
+    if any("=" not in condition for condition in where or ()):
+        raise Invalid("--where takes a dimension and a value, such as country=DE.")
+    query = {
+        **dict(condition.split("=", 1) for condition in where or ()),
+        "from": start,
+        "to": end,
+        "tz": tz,
+        "tag": tag,
+        "domain": domain,
+        "limit": limit,
+        "by": by if as_json else f"{by},bot",
+        "interval": interval or ("day" if as_json else "month"),
+    }
+    client = Client.from_settings()
+    report = client.call("GET", f"{path}/stats", query)
+    if as_json:
+        print_json(report)
+        return
+    _print_report(report, [name.strip() for name in by.split(",") if name.strip()], bool(interval))
+    status = client.call("GET", "/status")
+    for note in dict.fromkeys([*report.get("notes", ()), *(w["text"] for w in status["warnings"])]):
+        warn(f"Note: {note}")
+    if credit := status["geo_credit"]:
+        warn(f"{credit['text']} ({credit['url']})")
+
+
+@commands.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
+    as_json: AsJson = False,
+) -> None:
+    """Query the views clicks, hits and links."""
+    text = sys.stdin.read() if query == "-" else query
+    result = Client.from_settings().call("POST", "/sql", json={"query": text})
+    if as_json:
+        print_json(result)
+    else:
+        print_table(result["columns"], result["rows"])
+
+
+@commands.command()
+def erase(
+    code: str,
+    domain: Domain = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Erase a link's clicks for good. The link keeps working."""
+    path, domain = _link_path(code, domain)
+    if not yes:
+        typer.confirm(f"Erase every click of {code}?", abort=True)
+    with Client.from_settings().open("DELETE", f"{path}/clicks", {"domain": domain}, seconds=3700):
+        print("Erased.")

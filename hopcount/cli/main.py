@@ -1,0 +1,37 @@
+"""The `hopcount` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from hopcount.cli import backup, demo, keys, links, servers, transfer, upkeep
+from hopcount.cli.terminal import printable
+from schemas.problems import Problem
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for module in (servers, demo, links, transfer, keys, backup, upkeep):
+    app.add_typer(module.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("hopcount"))
+        raise typer.Exit
+
+
+@app.callback()
+def hopcount(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+) -> None:
+    """A link shortener whose click counts can be trusted. Settings are HOPCOUNT_* variables."""
+
+
+def main() -> None:
+    # Titles and codes come in any script, whatever the locale can hold.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app()
+    except (Problem, OSError) as problem:
+        sys.exit(f"hopcount: {printable(str(problem))}")

@@ -1,0 +1,192 @@
+"""Commands that move links and clicks in and out, as files."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+import typer
+
+from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
+from hopcount.client import Client, Query
+from resilience.files import replacing
+from schemas.problems import Invalid, Problem, Unavailable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+commands = typer.Typer()
+
+File = Annotated[typer.FileBinaryRead, typer.Argument(help="A file, or - for standard input.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Report, but change nothing.")]
+Order = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(help="Whether 01/03/2024 has the day first.")
+]
+
+_CHUNK = 256 * 1024
+_SECONDS = 600
+
+
+def _progress(*, shown: bool = True) -> "Progress":
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    console = Console(stderr=True)
+    return Progress(
+        *Progress.get_default_columns(),
+        DownloadColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (shown and console.is_terminal),
+    )
+
+
+def _upload(path: str, query: Query, file: IO[bytes]) -> dict[str, Any]:
+    """Sends the file, follows the server through it, and returns its summary."""
+    found = os.fstat(file.fileno())
+    size = found.st_size - file.tell() if stat.S_ISREG(found.st_mode) else None
+    headers = {"Hopcount-Progress": "true", "Content-Type": "application/octet-stream"}
+    if size is not None:
+        headers["Content-Length"] = str(size)
+    client = Client.from_settings()
+    with _progress() as progress:
+        tasks = {"sending": progress.add_task("Sending", total=size)}
+
+        def chunks() -> Iterator[bytes]:
+            sent = 0
+            # A log may grow while it is sent.
+            while chunk := file.read(_CHUNK if size is None else min(_CHUNK, size - sent)):
+                sent += len(chunk)
+                progress.update(tasks["sending"], completed=sent)
+                yield chunk
+
+        with client.open("POST", path, query, chunks(), headers=headers, seconds=_SECONDS) as lines:
+            for line in map(msgspec.json.decode, lines):
+                if "problem" in line:
+                    raise Problem(line["problem"]["detail"])
+                if "summary" in line:
+                    return dict(line["summary"])
+                if line["stage"] not in tasks:
+                    tasks[line["stage"]] = progress.add_task(line["stage"].capitalize())
+                progress.update(tasks[line["stage"]], completed=line["done"], total=line["total"])
+    raise Unavailable("The import was cut short. It is safe to run it again.")
+
+
+def _finish(summary: dict[str, Any], figures: list[str], as_json: bool) -> None:
+    rejected = summary["rejected_count"]
+    if as_json:
+        print_json(summary)
+    else:
+        for each in summary["rejected"]:
+            print(printable(f"Line {each['line']}: {each['reason']}"))
+        if unlisted := rejected - len(summary["rejected"]):
+            print(f"... and {unlisted:,} more.")
+        for note in summary["notes"]:
+            print(printable(f"Note: {note}"))
+        start = "Dry run, nothing was changed: " if summary["dry_run"] else ""
+        print(f"{start}{', '.join(figures)}, {counted(rejected, 'row')} rejected.")
+    if rejected:
+        raise typer.Exit(1)
+
+
+@commands.command("import")
+def import_links(
+    file: File,
+    dry_run: DryRun = False,
+    tz: Annotated[str, typer.Option(help="The IANA zone of dates without an offset.")] = "UTC",
+    map_domain: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="NEW is one of our domains, or default. May repeat."),
+    ] = None,
+    date_order: Order = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import links from Bitly, Dub, Rebrandly, Shlink, YOURLS or Hopcount. Safe to run again."""
+    query = {
+        "dry_run": dry_run,
+        "tz": tz,
+        "map_domain": ",".join(map_domain or ()),
+        "date_order": date_order,
+    }
+    summary = _upload("/import", query, file)
+    if dry_run and summary["preview"] and not as_json:
+        fields = ("short_url", "long_url", "created_at", "title")
+        print_table(fields, ([link[field] for field in fields] for link in summary["preview"]))
+        print()
+    imported = f"{counted(summary['imported'], 'link')} {'to import' if dry_run else 'imported'}"
+    _finish(summary, [imported, f"{summary['skipped']:,} skipped as already here"], as_json)
+
+
+@commands.command()
+def import_clicks(
+    file: File,
+    dry_run: DryRun = False,
+    tz: Annotated[
+        str | None, typer.Option(help="The IANA zone of times without an offset.")
+    ] = None,
+    domain: Annotated[str | None, typer.Option(help="For lines that name no domain.")] = None,
+    date_order: Order = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import clicks from JSON Lines, a YOURLS log table or a combined log. Safe to run again."""
+    query = {"dry_run": dry_run, "tz": tz, "domain": domain, "date_order": date_order}
+    summary = _upload("/clicks", query, file)
+    figures = [f"{counted(summary['accepted'], 'hit')} accepted"]
+    if passed := summary["passed_over"]:
+        figures.append(f"{counted(passed, 'line')} passed over (no redirect of a link)")
+    _finish(summary, figures, as_json)
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file appears only once it is whole, and only its owner may read it."""
+    if path is None:
+        yield sys.stdout.buffer
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device
+    else:
+        with replacing(path.resolve()) as file:
+            yield file
+
+
+@commands.command()
+def export(
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Else it prints.")] = None,
+    kind: Annotated[
+        Literal["csv", "jsonl"] | None,
+        typer.Option("--format", help="By default CSV, unless the file's name says JSON Lines."),
+    ] = None,
+    clicks: Annotated[bool, typer.Option("--clicks", help="Raw clicks, not links.")] = False,
+    code: Annotated[str | None, typer.Option(help="Only this link's clicks.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Only this tag's clicks.")] = None,
+    domain: Annotated[str | None, typer.Option(help="Only this domain's clicks.")] = None,
+    start: Annotated[str | None, typer.Option("--from", help="A date or an instant.")] = None,
+    end: Annotated[str | None, typer.Option("--to", help="A date or an instant.")] = None,
+    tz: Annotated[str | None, typer.Option(help="The IANA zone of those dates.")] = None,
+    bots: Annotated[bool, typer.Option("--bots", help="Add bots to the clicks.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write every link, or raw clicks, as CSV or JSON Lines."""
+    filters = {"code": code, "tag": tag, "domain": domain, "from": start, "to": end, "tz": tz}
+    filters["bots"] = "true" if bots else None
+    if not clicks and (given := [name for name, value in filters.items() if value is not None]):
+        raise Invalid(f"--{given[0]} chooses clicks, so it needs --clicks.")
+    lines = as_json or (output and output.suffix.lower() in (".jsonl", ".ndjson", ".json"))
+    query = {"format": kind or ("jsonl" if lines else "csv"), **filters}
+    path = "/clicks" if clicks else "/export"
+    with (
+        _output(output) as file,
+        Client.from_settings().open("GET", path, query, seconds=_SECONDS) as response,
+        _progress(shown=output is not None) as progress,
+    ):
+        task = progress.add_task("Exporting", total=None)
+        for chunk in response.stream(_CHUNK):
+            progress.advance(task, file.write(chunk))
+    if output:
+        warn(f"Saved {output}")

@@ -1,0 +1,110 @@
+"""Commands that look after the stores directly."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import typer
+
+from hopcount import settings
+from hopcount.cli.servers import run
+from hopcount.cli.terminal import AsJson, counted, print_json, print_table
+from schemas.problems import Problem
+
+commands = typer.Typer()
+geo = typer.Typer(help="The file that gives visitors' places.", no_args_is_help=True)
+commands.add_typer(geo, name="geo")
+
+
+@commands.command()
+def migrate() -> None:
+    """Create or update the tables and topics. Safe to run again."""
+    from hopcount.runtime import preparation
+    from hopcount.runtime.backends import Backends
+
+    async def work(given: settings.Settings) -> None:
+        async with Backends(given) as backends:
+            if not given.clickhouse_url:
+                backends.folder.lock()
+                await preparation.migrate_history(backends)
+            elif not given.database_url:
+                backends.folder.prepare()
+            await preparation.migrate_shared(backends)
+        print("Everything is up to date.")
+
+    run(work)
+
+
+@commands.command()
+def drain() -> None:
+    """Ship what a stopped server left in its spool."""
+    from hopcount.runtime import preparation
+    from hopcount.runtime.backends import Backends
+
+    async def work(given: settings.Settings) -> None:
+        async with Backends(given) as backends:
+            backends.folder.prepare()
+            if not given.clickhouse_url:
+                backends.folder.lock()
+            if not given.kafka_url:
+                await preparation.check_geo(backends)
+                await preparation.check_links(backends)
+                await preparation.migrate_history(backends)
+            print(f"Shipped {counted(await backends.shipper.drain(), 'segment')}.")
+            if refused := len(backends.shipper.refused):
+                raise Problem(f"Left {counted(refused, 'segment')} of a newer Hopcount alone.")
+
+    run(work)
+
+
+@commands.command()
+def dead_letters(
+    replay: Annotated[bool, typer.Option("--replay", help="Send them through again.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List what the stream could not process, and why."""
+    from hopcount.runtime.backends import Backends
+
+    async def work(given: settings.Settings) -> None:
+        async with Backends(given) as backends:
+            backends.folder.prepare()
+            rows = [
+                (datetime.fromtimestamp(int(letter.time), UTC), letter.kind, letter.reason)
+                async for letter in backends.dead_letters.read(replay=replay)
+            ]
+        header = ("time", "kind", "reason")
+        if as_json:
+            print_json([dict(zip(header, row, strict=True)) for row in rows])
+            return
+        if rows:
+            print_table(header, rows)
+        print(f"{counted(len(rows), 'dead letter')}{' replayed' if replay else ''}.")
+
+    run(work)
+
+
+@geo.command()
+def update(
+    source: Annotated[
+        Literal["dbip", "geolite2"] | None,
+        typer.Option(help="By default GeoLite2 if HOPCOUNT_MAXMIND_KEY is set, else DB-IP."),
+    ] = None,
+) -> None:
+    """Download a city database. A running server picks it up by itself."""
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    from visitors import geo_update
+
+    given = settings.load()
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Downloading", total=None)
+        credit = geo_update.update(
+            given.geo_file,
+            source or ("geolite2" if given.maxmind_key else "dbip"),
+            account=given.maxmind_account,
+            licence_key=given.maxmind_key,
+            mirror=given.geo_mirror,
+            progress=lambda done, total: progress.update(task, completed=done, total=total),
+        )
+    print(f"Saved {given.geo_file}\n{credit.text} ({credit.url})")

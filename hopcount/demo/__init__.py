@@ -1,0 +1,1 @@
+"""A throwaway install with sample links and traffic."""

@@ -1,0 +1,1 @@
+"""Running an install: its back ends, its roles and their supervisor."""

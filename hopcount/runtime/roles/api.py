@@ -1,0 +1,82 @@
+"""The API and the dashboard. With an embedded history, this process also ships the spool."""
+
+import asyncio
+import gc
+from functools import partial
+
+from aiohttp import web
+
+from api.app import create_app
+from api.probes import Probed
+from dashboard.app import mount
+from hopcount.runtime import screening
+from hopcount.runtime.backends import Backends
+from hopcount.runtime.preparation import migrate_history
+from hopcount.runtime.roles import Child
+from hopcount.runtime.roles.ship import ship
+from links.domains import Domains
+from links.screening.sweep import Sweep
+from resilience.limiter import Limiter
+from resilience.retry import Job, every
+from services import upkeep
+from services.application import create_services
+from services.health import CHECK_SECONDS, Health
+from services.stores import Stores
+from visitors.addresses import Proxies
+
+_HOUR = 3600
+
+
+def _stores(child: Child, backends: Backends) -> Stores:
+    settings = child.settings
+    return Stores(
+        database=backends.database,
+        history=backends.history,
+        counters=backends.counters if backends.kafka else None,  # Only the count agent fills them.
+        kafka=backends.kafka,
+        domains=Domains(backends.database, settings.short_base, settings.allowed_schemes),
+        enricher=backends.enricher,
+        spool=backends.folder.spool,
+        scratch=backends.folder.scratch,
+        secret=child.secret,
+    )
+
+
+async def run(child: Child) -> None:
+    settings = child.settings
+    async with Backends(settings, redis_seconds=0.5) as backends, asyncio.TaskGroup() as tasks:
+        backends.folder.empty_scratch()
+        if not settings.clickhouse_url:
+            await migrate_history(backends)
+            tasks.create_task(ship(backends))
+        screen, stores = await screening.open_screen(backends), _stores(child, backends)
+        database, history, health = (
+            stores.database,
+            stores.history,
+            Health(stores, backends.locator),
+        )
+        jobs: list[tuple[float, str, Job]] = [
+            (0.5, "link_copy", upkeep.LinkMirror(database, history).catch_up),
+            (CHECK_SECONDS, "health", health.check),
+            (_HOUR, "purge", partial(upkeep.purge_links, database, settings.purge_expired_days)),
+        ]
+        if screen.blocklists or screen.google:
+            jobs.append((screening.SWEEP_SECONDS, "sweep", Sweep(database, screen).run))
+        if keep := settings.history_days:
+            jobs.append((_HOUR, "retention", partial(upkeep.expire_history, history, keep)))
+        for job in jobs:
+            tasks.create_task(every(*job))
+
+        limiter, proxies = Limiter(child.secret, backends.redis), Proxies(settings.trusted_proxies)
+        services = create_services(stores, health, screen, limiter, proxies, settings.create_rate)
+        processes = child.processes
+        app = create_app(services, Probed(processes.ready, processes.metrics))
+        mount(app)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, max_field_size=64 * 1024)
+        await runner.setup()
+        await web.SockSite(runner, child.socket, backlog=1024).start()
+        gc.freeze()
+        try:
+            await child.be_ready()
+        finally:
+            await runner.cleanup()

@@ -1,0 +1,59 @@
+"""The shipper: from this machine's spool to Kafka, or straight into the history."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from prometheus_client import REGISTRY
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from hopcount.runtime.backends import Backends
+from hopcount.runtime.preparation import check_history
+from hopcount.runtime.roles import Child
+from resilience.retry import every, until_done
+from schemas.problems import Unavailable
+from spool.folder import backlog
+from streams.dead_letters import FolderLetters
+
+_LAST_PASS_SECONDS = 2
+
+
+class _SpoolMetrics:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def collect(self) -> Iterator[Metric]:
+        waiting = backlog(self._folder)
+        yield GaugeMetricFamily("hopcount_spool_bytes", "Disk in use", waiting.disk_bytes)
+        yield GaugeMetricFamily("hopcount_spool_segments", "Segments waiting", waiting.segments)
+        yield GaugeMetricFamily("hopcount_spool_age_seconds", "Of the oldest", waiting.age_seconds)
+
+
+async def _forget_addresses(backends: Backends) -> None:
+    await backends.salts.rotate(datetime.now(UTC))
+    if isinstance(backends.dead_letters, FolderLetters):
+        backends.dead_letters.expire(backends.settings.address_days)
+
+
+async def ship(backends: Backends) -> None:
+    REGISTRY.register(_SpoolMetrics(backends.folder.spool))
+    if not backends.kafka:  # A lone redirector starts without ClickHouse, so nothing has checked.
+        await until_done(lambda: check_history(backends), "Clicks wait in the spool.")
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(backends.shipper.run())
+            if not backends.kafka:
+                tasks.create_task(every(3600, "salt_rotation", lambda: _forget_addresses(backends)))
+    except asyncio.CancelledError:
+        # The workers have just sealed their last segments. What does not get through stays.
+        with suppress(Unavailable, OSError):
+            await asyncio.wait_for(backends.shipper.drain(), _LAST_PASS_SECONDS)
+        raise
+
+
+async def run(child: Child) -> None:
+    async with Backends(child.settings) as backends, asyncio.TaskGroup() as tasks:
+        tasks.create_task(ship(backends))
+        await child.be_ready()

@@ -1,0 +1,32 @@
+"""One stage of the stream, as a Faust agent."""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import partial
+
+from hopcount.runtime.backends import Backends
+from hopcount.runtime.roles import Child
+from resilience.retry import every
+from streams import stages
+from streams.agents import Handle, StageAgent
+
+
+async def run(child: Child) -> None:
+    stage = child.name.removeprefix("stream-")
+    async with Backends(child.settings) as backends, asyncio.TaskGroup() as tasks:
+        kafka = backends.kafka
+        assert kafka
+        handle: Handle
+        if stage == "enrich":
+            handle = partial(stages.enrich, backends.enricher, kafka, backends.dead_letters)
+            rotate = backends.salts.rotate
+            tasks.create_task(every(3600, "salt_rotation", lambda: rotate(datetime.now(UTC))))
+        elif stage == "count":
+            assert backends.counters
+            handle = partial(stages.count, backends.counters)
+        else:
+            handle = partial(stages.store, backends.history, backends.dead_letters)
+        agent = StageAgent(kafka, stage, handle)
+        tasks.create_task(agent.run(child.run_folder / f"{child.name}.faust"))
+        await agent.joined.wait()
+        await child.be_ready()

@@ -1,0 +1,114 @@
+"""Routing rules: checking them, and choosing a visitor's destination."""
+
+import re
+import string
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cache
+from hashlib import blake2b
+from typing import get_args
+from zoneinfo import ZoneInfo, available_timezones
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schemas.link import YEARS, Rule, Weekday
+from schemas.problems import FieldName, Invalid
+
+_WEEKDAYS = get_args(Weekday)
+_CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]"
+_HOURS = re.compile(rf"({_CLOCK})-({_CLOCK}|24:00)")
+_COUNTRY = re.compile("[A-Za-z]{2}")
+_LANGUAGE = re.compile("[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
+_zones = cache(available_timezones)
+
+
+class Visitor(Struct, frozen=True):
+    identity: bytes  # The same for one visitor's visits to one link.
+    country: str = ""
+    device: str = ""
+    os: str = ""
+    language: str = ""
+
+
+def _objection(rule: Rule) -> str | None:
+    if (rule.url is None) == (not rule.split):
+        return "needs a destination: either url or split"
+    if len(rule.split) == 1:
+        return "needs at least two variants in split"
+    for country in rule.countries:
+        if not _COUNTRY.fullmatch(country) or country.upper() == "UK":
+            return f"has the country {country!r}; use ISO codes such as DE or GB"
+    for language in rule.languages:
+        if not _LANGUAGE.fullmatch(language):
+            return f"has the language {language!r}; use tags such as de or pt-BR"
+    if rule.hours is not None:
+        hours = _HOURS.fullmatch(rule.hours)
+        if not hours or hours[1] == hours[2]:
+            return f"has the hours {rule.hours!r}; write a span such as 09:00-17:00"
+    if rule.tz != "UTC" and rule.tz not in _zones():
+        return f"has the time zone {rule.tz!r}; use an IANA name such as Europe/Berlin"
+    if any(moment and moment.year not in YEARS for moment in (rule.after, rule.before)):
+        return f"has a time outside the years {YEARS[0]} to {YEARS[-1]}"
+    if rule.after and rule.before and rule.after >= rule.before:
+        return "ends before it starts"
+    return None
+
+
+def clean_rules(rules: Sequence[Rule], clean_url: Callable[[str, str], str]) -> tuple[Rule, ...]:
+    cleaned = []
+    for index, rule in enumerate(rules):
+        field = f"rules[{index}]"
+        if reason := _objection(rule):
+            raise Invalid(FieldName(field), f" {reason}.", field=field, code="invalid_rule")
+        split = tuple(
+            replace(variant, url=clean_url(variant.url, f"{field}.split[{place}].url"))
+            for place, variant in enumerate(rule.split)
+        )
+        url = None if rule.url is None else clean_url(rule.url, f"{field}.url")
+        countries = tuple(country.upper() for country in rule.countries)
+        cleaned.append(replace(rule, url=url, split=split, countries=countries))
+    return tuple(cleaned)
+
+
+def _in_time(rule: Rule, now: datetime) -> bool:
+    if (rule.after and now < rule.after) or (rule.before and now >= rule.before):
+        return False
+    local = now.astimezone(ZoneInfo(rule.tz))
+    if rule.weekdays and _WEEKDAYS[local.weekday()] not in rule.weekdays:
+        return False
+    if not rule.hours:
+        return True
+    start, end = rule.hours.split("-")
+    clock = f"{local:%H:%M}"
+    return start <= clock < end if start < end else not end <= clock < start
+
+
+def _matches(rule: Rule, visitor: Visitor, now: datetime) -> bool:
+    spoken = f"{visitor.language}-"
+    return (
+        (not rule.countries or visitor.country in rule.countries)
+        and (not rule.devices or visitor.device in rule.devices)
+        and (not rule.os or visitor.os.lower() in map(str.lower, rule.os))
+        and (not rule.languages or any(spoken.startswith(f"{t.lower()}-") for t in rule.languages))
+        and _in_time(rule, now)
+    )
+
+
+def choose(rules: Sequence[Rule], visitor: Visitor, now: datetime) -> tuple[str, str] | None:
+    """The first matching rule's destination, and its label in reports."""
+    for number, rule in enumerate(rules, 1):
+        if not _matches(rule, visitor, now):
+            continue
+        label = rule.name or f"rule {number}"
+        if rule.url:
+            return rule.url, label
+        # A share of the whole, so that a change of weights moves as few visitors as it can.
+        share = int.from_bytes(blake2b(visitor.identity, digest_size=8).digest())
+        point = share * sum(variant.weight for variant in rule.split) >> 64
+        for letter, variant in zip(string.ascii_uppercase, rule.split, strict=False):
+            point -= variant.weight
+            if point < 0:
+                name = variant.name or letter
+                return variant.url, f"{label}: {name}" if rule.name or len(rules) > 1 else name
+    return None

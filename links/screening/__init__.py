@@ -1,0 +1,1 @@
+"""Harmful destinations: lists of them, the sweep, and reports from visitors."""

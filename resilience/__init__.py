@@ -1,0 +1,1 @@
+"""What every part needs to outlast a fault: retries, breakers, rate limits and whole files."""

@@ -1,0 +1,60 @@
+"""The one table of dimensions. Reports, filters, SQL views, exports and the dashboard follow it.
+
+A new one also needs its field in `Click`, its value in `streams/enrichment.py`, and a column
+from a migration of the history.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Panel = Literal["Places", "Sources", "Devices", "UTM", "Top links", "Bots"]
+
+
+class Dimension(Struct, frozen=True):
+    name: str
+    label: str  # Of one value.
+    title: str  # Of a list of values.
+    panel: Panel  # Where the dashboard shows that list.
+    meaning: str
+    kind: type[str | int | bool] = str  # Empty text means unknown.
+    stored_as: str = ""  # The column and the field of `Click`, if not `name`.
+    shown_first: bool = False  # In its panel.
+
+    @property
+    def column(self) -> str:
+        return self.stored_as or self.name
+
+    @property
+    def of_bots(self) -> bool:
+        """A breakdown by it counts bots, and adds up to `bots`."""
+        return self.panel == "Bots"
+
+
+_UTM = "From the short URL, or else the destination"
+_TABLE = (
+    Dimension("country", "Country", "Countries", "Places", "ISO 3166-1 code"),
+    Dimension("region", "Region", "Regions", "Places", "State or province"),
+    Dimension("city", "City", "Cities", "Places", "City"),
+    Dimension("referrer", "Referrer", "Referrers", "Sources", "Host without www., or an app id"),
+    Dimension("channel", "Channel", "Channels", "Sources", "The kind of source"),
+    Dimension("browser", "Browser", "Browsers", "Devices", "Browser family"),
+    Dimension("os", "System", "Systems", "Devices", "Operating system family"),
+    Dimension("device", "Device", "Types", "Devices", "Kind of device"),
+    Dimension("language", "Language", "Languages", "Devices", "The browser's first language"),
+    Dimension("utm_source", "UTM source", "Source", "UTM", _UTM),
+    Dimension("utm_medium", "UTM medium", "Medium", "UTM", _UTM),
+    Dimension("utm_campaign", "UTM campaign", "Campaign", "UTM", _UTM, shown_first=True),
+    Dimension("utm_term", "UTM term", "Term", "UTM", _UTM),
+    Dimension("utm_content", "UTM content", "Content", "UTM", _UTM),
+    Dimension("qr", "Opened by", "QR scans", "Sources", "The visit came from a QR code", bool),
+    Dimension("variant", "Variant", "Variants", "Sources", "The rule or variant that was served"),
+    Dimension("link", "Link", "Links", "Top links", "Joins to links.id", int, "link_id"),
+    Dimension("bot", "Bot", "Names", "Bots", "The name of the bot", stored_as="bot_name"),
+    Dimension("bot_kind", "Kind of bot", "Kinds", "Bots", "What the bot is for"),
+)
+
+DIMENSIONS = {dimension.name: dimension for dimension in _TABLE}
+BOT_DIMENSIONS = tuple(name for name, dimension in DIMENSIONS.items() if dimension.of_bots)
+# What is known of a hit. Its link is a part of its identity instead.
+LABELS = tuple(dimension for dimension in _TABLE if dimension.name != "link")

@@ -1,0 +1,182 @@
+"""The link database as files that suit SQLite and PostgreSQL alike: JSON Lines, one a table."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import JSON, Row, Table, delete, insert, select, text, update
+
+from accounts.keys import FIRST_KEY, digest_of
+from database.connection import Database, Write
+from database.tables import (
+    Instant,
+    idempotency_keys,
+    install,
+    keys,
+    links,
+    metadata,
+    salts,
+    sessions,
+)
+from schemas.problems import Conflict, Unreadable
+
+# A restored session would undo a sign-out.
+FILES = {f"{name}.jsonl": t for name, t in metadata.tables.items() if t is not sessions}
+
+_ROWS = 500
+_BYTES = 512 * 1024
+_FETCH_SECONDS = 60
+# The source may have gone on making codes after the snapshot, as may an earlier restore of it.
+# Those can be in print, so a restore leaps ahead by a random stretch of the 3.5e12 numbers.
+_LEAP = range(10**8, 10**10)
+_ENCODER = msgspec.json.Encoder()
+
+
+class Summary(Struct):
+    links: int = 0  # Tombstones are not counted.
+    keys: int = 0
+    salted: bool = False
+
+
+def _today() -> int:
+    return int(time.time()) // 86_400
+
+
+async def _batches(
+    database: Database, salt: bool
+) -> AsyncGenerator[tuple[str, Sequence[Row[*tuple[Any, ...]]]], None]:
+    repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    async with database.transaction(seconds=None) as connection:
+        async with asyncio.timeout(_FETCH_SECONDS):
+            await connection.execute(text("BEGIN" if database.is_sqlite else repeatable))
+        for name, table in FILES.items():
+            query = select(table)
+            if table is salts:
+                query = query.where(salts.c.day.in_([_today()] if salt else []))
+            result = await asyncio.wait_for(connection.stream(query), _FETCH_SECONDS)
+            while rows := await asyncio.wait_for(result.fetchmany(_ROWS), _FETCH_SECONDS):
+                yield name, rows
+
+
+def _append(file: Path, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
+    with file.open("ab") as lines:
+        lines.write(_ENCODER.encode_lines(map(tuple, rows)))
+
+
+async def dump(database: Database, folder: Path, *, salt: bool) -> Summary:
+    """Every table as it was at one instant. Of the salts only today's, and only if asked."""
+    summary = Summary()
+    for name in FILES:
+        await asyncio.to_thread((folder / name).touch)
+    async with aclosing(_batches(database, salt)) as batches:
+        async for name, rows in batches:
+            await asyncio.to_thread(_append, folder / name, rows)
+            if FILES[name] is links:
+                summary.links += sum(not row.purged for row in rows)
+            elif FILES[name] is keys:
+                summary.keys += len(rows)
+            summary.salted |= FILES[name] is salts
+    return summary
+
+
+def _decoder(table: Table) -> msgspec.json.Decoder[Any]:
+    kinds: list[Any] = [
+        Any
+        if isinstance(column.type, JSON)
+        else (datetime if isinstance(column.type, Instant) else column.type.python_type) | None
+        for column in table.columns
+    ]
+    return msgspec.json.Decoder(tuple.__class_getitem__(tuple(kinds)))
+
+
+async def _read(file: Path, table: Table) -> AsyncIterator[list[dict[str, Any]]]:
+    decoder, names = _decoder(table), table.columns.keys()
+    with file.open("rb") as source:
+        while lines := await asyncio.to_thread(source.readlines, _BYTES):
+            try:
+                yield [dict(zip(names, decoder.decode(line), strict=True)) for line in lines]
+            except msgspec.DecodeError as error:
+                raise Unreadable(f"The backup's {file.name} cannot be read: {error}") from None
+
+
+class Restore:
+    """Loads a snapshot in one transaction.
+
+    From `begin` to `finish` a receipt names the backup, so that a second try can tell what the
+    first one left from somebody else's data.
+    """
+
+    def __init__(self, database: Database, backup_id: str) -> None:
+        self._database = database
+        self._token = f"restore {backup_id}"  # Those of requests all hold a slash.
+
+    async def stage(self) -> str | None:
+        """How far an earlier try came: "begun" or "loaded"."""
+        rows = await self._database.rows(select(idempotency_keys).filter_by(token=self._token))
+        return rows[0].fingerprint if rows else None
+
+    async def begin(self) -> None:
+        async with self._database.write() as write:
+            await self._refuse_links(write)
+            await self._note(write, "begun")
+
+    async def load(self, folder: Path, api_key: str | None) -> str | None:
+        """Replaces all rows. Returns the first key's new name, if `api_key` takes its place."""
+        async with self._database.write(seconds=None) as write:
+            await self._refuse_links(write)
+            for name, table in FILES.items():
+                if table is not salts:
+                    await write.execute(delete(table))
+                async for rows in _read(folder / name, table):
+                    if table is not salts:
+                        await write.execute(insert(table), rows)
+                    elif rows[0]["day"] == _today():
+                        await write.execute(delete(salts).filter_by(day=rows[0]["day"]))
+                        await write.execute(insert(salts), rows[0])
+            # Later than anything that a cache may still hold of this install.
+            revision = max(
+                (await write.execute(select(install.c.revision))).scalar_one(), write.revision
+            )
+            leap = install.c.next_number + secrets.choice(_LEAP)
+            await write.execute(
+                update(install).values(revision=revision, edited=revision, next_number=leap)
+            )
+            await self._note(write, "loaded")
+            return await _make_way(write, api_key) if api_key else None
+
+    async def finish(self) -> None:
+        async with self._database.write() as write:
+            await write.execute(delete(idempotency_keys).filter_by(token=self._token))
+
+    async def _refuse_links(self, write: Write) -> None:
+        if (await write.execute(select(links.c.id).limit(1))).first():
+            raise Conflict(f"{self._database.name} already holds links. Restore into an empty one.")
+
+    async def _note(self, write: Write, stage: str) -> None:
+        await write.execute(delete(idempotency_keys).filter_by(token=self._token))
+        await write.execute(
+            insert(idempotency_keys).values((self._token, stage, 0, datetime.now(UTC)))
+        )
+
+
+async def _make_way(write: Write, api_key: str) -> str | None:
+    """A new HOPCOUNT_API_KEY would replace the first key at the next start, so that is renamed."""
+    digests = {row.name: row.digest for row in await write.execute(select(keys))}
+    if FIRST_KEY not in digests or digest_of(api_key) in digests.values():
+        return None
+    name = next(free for n in count(1) if (free := f"{FIRST_KEY}-restored-{n}") not in digests)
+    await write.execute(update(keys).filter_by(name=FIRST_KEY).values(name=name))
+    return name
+
+
+async def erasures_since(database: Database, since: datetime) -> list[tuple[int, datetime]]:
+    query = select(links.c.id, links.c.erased_at).where(links.c.erased_at >= since)
+    return [(link_id, through) for link_id, through in await database.rows(query, seconds=600)]

@@ -1,0 +1,137 @@
+"""Watching the stores and the stream, so that no report passes for whole when it is not."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from msgspec import Struct
+from prometheus_client import Gauge
+
+from schemas.key import Key
+from schemas.problems import Unavailable
+from services.stores import Stores
+from spool.folder import backlog
+from streams.kafka import STAGES, Kafka, Position
+from visitors import proxy_warning
+from visitors.places import Credit, Locator
+
+Check = Callable[[], Awaitable[None]]
+
+CHECK_SECONDS = 3
+BEHIND_SECONDS = 10
+
+_UP = Gauge("hopcount_store_up", "Whether the API reaches a store", ["store"])
+_LAG = Gauge("hopcount_consumer_lag", "Segments in Kafka that a stage has not done", ["stage"])
+
+
+class Notice(Struct, frozen=True):
+    code: str
+    text: str
+
+
+class HealthStatus(Struct, frozen=True):
+    warnings: list[Notice]
+    geo_credit: Credit | None  # Show it wherever places are shown.
+
+
+BEHIND = Notice("behind", "The pipeline is behind, so the newest clicks are not counted yet.")
+_DOWN = {
+    "database": "The link database cannot be reached. Only cached links redirect.",
+    "clickhouse": "ClickHouse cannot be reached. Clicks are kept and will be stored later.",
+    "redis": "Redis cannot be reached. Live counts come from the history.",
+    "kafka": "Kafka cannot be reached. New clicks wait on the redirectors and are not counted yet.",
+}
+
+
+class Health:
+    def __init__(self, stores: Stores, locator: Locator) -> None:
+        self._database, self._history = stores.database, stores.history
+        self._counters, self._kafka = stores.counters, stores.kafka
+        self._spool, self._locator = stores.spool, locator
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._down: set[str] = set()
+        self._behind: set[str] = set()
+        self._untrusted_proxy = False
+        self._ends: dict[str, deque[tuple[float, dict[int, Position]]]] = {}
+
+    def status(self) -> HealthStatus:
+        warnings = [Notice(f"{s}_down", text) for s, text in _DOWN.items() if s in self._down]
+        if self._behind - {"count"}:  # The history makes up for a late counter.
+            warnings.append(BEHIND)
+        if self._untrusted_proxy:
+            warnings.append(Notice("untrusted_proxy", proxy_warning.TEXT))
+        return HealthStatus(warnings, self._locator.credit)
+
+    def delays(self) -> list[str]:
+        """Why a report may lack the newest clicks."""
+        return [w.text for w in self.status().warnings if w.code in ("behind", "kafka_down")]
+
+    async def check(self) -> None:
+        checks: dict[str, Check] = {
+            "database": self._check_database,
+            "clickhouse": self._history.ping,
+        }
+        if self._counters:
+            checks["redis"] = self._counters.ping
+        if self._kafka:
+            checks["kafka"] = partial(self._check_stream, self._kafka)
+        for store in checks.keys() - self._running.keys():
+            self._running[store] = asyncio.create_task(self._run(store, checks[store]))
+        # A frozen store's check is left running, so that the other figures stay current.
+        await asyncio.wait(self._running.values(), timeout=1)
+        for store in [store for store, task in self._running.items() if task.done()]:
+            self._running.pop(store).result()
+        await asyncio.to_thread(self._locator.refresh)
+        waiting = await asyncio.to_thread(backlog, self._spool)
+        _mark(self._behind, "spool", waiting.age_seconds > BEHIND_SECONDS)
+
+    async def _run(self, store: str, check: Check) -> None:
+        try:
+            await check()
+        except Unavailable:
+            self._down.add(store)
+        else:
+            self._down.discard(store)
+        _UP.labels(store).set(store not in self._down)
+
+    async def _check_database(self) -> None:
+        self._untrusted_proxy = await proxy_warning.is_raised(self._database, datetime.now(UTC))
+
+    async def _check_stream(self, kafka: Kafka) -> None:
+        """A stage is behind if it has not reached where the topic ended a while ago."""
+        for stage, topic in STAGES.items():
+            if stage == "count" and not self._counters:
+                continue
+            now, positions = time.monotonic(), await kafka.positions(stage, topic)
+            _LAG.labels(stage).set(sum(max(0, p.end - p.next) for p in positions.values()))
+            ends = self._ends.setdefault(stage, deque())
+            ends.append((now, positions))
+            while len(ends) > 1 and ends[1][0] <= now - BEHIND_SECONDS:
+                ends.popleft()
+            then, earlier = ends[0]
+            short = any(positions[n].next < p.end for n, p in earlier.items() if n in positions)
+            _mark(self._behind, stage, short and then <= now - BEHIND_SECONDS)
+
+
+def _mark(names: set[str], name: str, present: bool) -> None:
+    if present:
+        names.add(name)
+    else:
+        names.discard(name)
+
+
+class StatusService:
+    def __init__(self, health: Health) -> None:
+        self._health = health
+
+    def get(self, caller: Key) -> HealthStatus:
+        caller.require("read")
+        return self._health.status()
+
+    def is_behind(self, caller: Key) -> bool:
+        """Whether counts may lack the newest clicks."""
+        caller.require("read")
+        return bool(self._health.delays())

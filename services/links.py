@@ -1,0 +1,260 @@
+"""What a caller can do to links. The API, the dashboard and the importer all come through here."""
+
+import hmac
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+from msgspec.structs import asdict, replace
+
+from links import aliases, catalog, codes, edits
+from links.creation import Creator, Draft, IdempotencyKey
+from links.passwords import hash_password
+from links.screening.screen import Screen
+from links.validation import clean_link, clean_text
+from resilience.limiter import Limiter
+from resilience.rates import parse_rate
+from schemas.key import Key
+from schemas.link import (
+    MAX_OTHER_CODES,
+    Created,
+    Link,
+    LinkOptions,
+    LinkPage,
+    LinkPatch,
+    LinkView,
+    Listing,
+    NewLink,
+)
+from schemas.problems import FieldName, Invalid, NotFound, Problem
+from services.stores import Stores
+
+_OPTIONS = LinkOptions.__struct_fields__
+_DEFAULTS = asdict(LinkOptions(long_url=""))
+_SHOWN = [name for name in LinkView.__struct_fields__ if name in Link.__struct_fields__]
+
+
+def _expiry(date: datetime | None, ttl: int | None, now: datetime) -> datetime | None:
+    if date and ttl:
+        raise Invalid("Give expiration_date or ttl, not both.", field="ttl")
+    return now + timedelta(seconds=ttl) if ttl else date
+
+
+def _refuse_listed(link: Link, listed: dict[str, str]) -> None:
+    for url in link.destinations():
+        if url in listed:
+            field = "fallback_url" if url == link.fallback_url else "rules"
+            raise Invalid(
+                f"The destination {url[:200]} is refused: {listed[url]}",
+                field="long_url" if url == link.long_url else field,
+                code="listed_destination",
+            )
+
+
+def _renamed(link: Link, alias: str) -> Link:
+    if alias == link.code:
+        return link
+    others = (*(code for code in link.other_codes if code != alias), link.code)
+    if len(others) > MAX_OTHER_CODES:
+        raise Invalid(f"A link keeps at most {MAX_OTHER_CODES} codes.", field="custom_alias")
+    return replace(link, code=alias, other_codes=others, custom=True)
+
+
+class LinkService:
+    def __init__(self, stores: Stores, screen: Screen, limiter: Limiter, create_rate: str) -> None:
+        self._database, self._domains, self._secret = stores.database, stores.domains, stores.secret
+        self._screen, self._limiter, self._create_rate = screen, limiter, create_rate
+        self._creator = Creator(stores.database)
+
+    def view(self, link: Link) -> LinkView:
+        shown = {name: getattr(link, name) for name in _SHOWN}
+        shown["domain"] = link.domain or None
+        return LinkView(
+            **shown,
+            short_url=self._domains.short_url(link),
+            custom_alias=link.code if link.custom else None,
+            status=link.status(datetime.now(UTC)),
+            protected=link.password_hash is not None,
+        )
+
+    async def get(
+        self,
+        caller: Key,
+        code: str,
+        domain: str | None = None,
+        *,
+        deleted: bool = False,
+        purged: bool = False,
+    ) -> Link:
+        caller.require("read")
+        code = aliases.normalize(code)
+        found = await catalog.find_many(self._database, await self._domains.resolve(domain), [code])
+        link = found.get(code)
+        if not link or (link.purged and not purged):
+            raise NotFound(f"There is no link with the code {code[:128]!r}.")
+        if link.deleted_at and not deleted:
+            raise NotFound(f"The link {code!r} is deleted. It can be restored.", code="deleted")
+        return link
+
+    async def by_ids(self, caller: Key, ids: Collection[int]) -> dict[int, Link]:
+        """Those that exist, deleted and purged ones too."""
+        caller.require("read")
+        return await catalog.by_id(self._database, ids)
+
+    async def page(self, caller: Key, listing: Listing) -> LinkPage:
+        caller.require("read")
+        domain = await self._domains.resolve(listing.domain) if listing.domain else None
+        links, cursor = await catalog.page(self._database, replace(listing, domain=domain))
+        return LinkPage([self.view(link) for link in links], cursor)
+
+    async def tags(self, caller: Key) -> list[str]:
+        caller.require("read")
+        return await catalog.tags(self._database)
+
+    async def create(
+        self, caller: Key, new: NewLink, idempotency_key: str | None = None
+    ) -> Created:
+        [result] = await self.create_many(caller, [new], idempotency_key)
+        if isinstance(result, Problem):
+            raise result
+        return result
+
+    async def create_many(
+        self, caller: Key, requests: Sequence[NewLink | Problem], idempotency_key: str | None = None
+    ) -> list[Created | Problem]:
+        """One result for each request. One that could not be read keeps its place."""
+        caller.require("write")
+        rate = caller.create_rate or self._create_rate
+        if len(requests) > parse_rate(rate).amount:
+            raise Invalid(f"This key may create {rate}, which is fewer than this call holds.")
+        await self._limiter.spend(rate, "new links", caller.name, len(requests))
+        drafts: list[Draft | Problem] = []
+        for place, new in enumerate(requests):
+            token = idempotency_key and f"{caller.name}/{place}/{idempotency_key}"
+            try:
+                drafts.append(
+                    new if isinstance(new, Problem) else await self._draft(caller, new, token)
+                )
+            except Invalid as problem:
+                drafts.append(problem)
+        return await self.add(caller, drafts)
+
+    async def _draft(self, caller: Key, new: NewLink, token: str | None) -> Draft:
+        now = datetime.now(UTC)
+        if new.expiration_date and new.expiration_date <= now:
+            raise Invalid(FieldName("expiration_date"), " is in the past.", field="expiration_date")
+        if new.custom_alias is not None and new.code_length:
+            raise Invalid(
+                *(
+                    "Give ",
+                    FieldName("custom_alias"),
+                    " or ",
+                    FieldName("code_length"),
+                    ", not both.",
+                ),
+                field="code_length",
+            )
+        code = ""
+        if new.custom_alias is not None:
+            code = aliases.clean_alias(new.custom_alias)
+        elif new.code_length and new.code_length > codes.LENGTH:
+            code = codes.random_code(new.code_length)
+        options = {name: getattr(new, name) for name in _OPTIONS}
+        options["expiration_date"] = _expiry(new.expiration_date, new.ttl, now)
+        link = Link(
+            **options,
+            domain=await self._domains.resolve(new.domain),
+            code=code,
+            custom=new.custom_alias is not None,
+            password_hash=new.password and await hash_password(new.password),
+            created_at=now,
+            created_by=caller.name,
+        )
+        if not token:
+            return Draft(link, new.reuse)
+        # Keyed, since the request may hold a password.
+        fingerprint = hmac.digest(self._secret, msgspec.json.encode(new), "sha256").hex()
+        return Draft(link, new.reuse, IdempotencyKey(token, fingerprint))
+
+    async def check(self, caller: Key, drafts: Sequence[Draft | Problem]) -> list[Draft | Problem]:
+        """Each draft in its stored spelling, or why it is refused. Writes nothing."""
+        caller.require("write")
+        clean_url = await self._domains.url_cleaner()
+        cleaned = [_attempt(draft, lambda link: clean_link(link, clean_url)) for draft in drafts]
+        urls = {url for d in cleaned if isinstance(d, Draft) for url in d.link.destinations()}
+        listed = await self._screen.listed(urls)
+
+        def screened(link: Link) -> Link:
+            if not link.blocked:
+                _refuse_listed(link, listed)
+            return link
+
+        return [_attempt(draft, screened) for draft in cleaned] if listed else cleaned
+
+    async def add(self, caller: Key, drafts: Sequence[Draft | Problem]) -> list[Created | Problem]:
+        """Checks and stores links, with no rate limit. Their codes must be clean already."""
+        checked = await self.check(caller, drafts)
+        stored = iter(await self._creator.create([d for d in checked if isinstance(d, Draft)]))
+        return [next(stored) if isinstance(draft, Draft) else draft for draft in checked]
+
+    async def _change(self, caller: Key, link: Link, change: Callable[[Link], Link]) -> Link:
+        def unless_purged(current: Link) -> Link:
+            caller.require_owner(current.created_by)
+            if current.purged:
+                raise NotFound("This link has been purged.")
+            return change(current)
+
+        return await edits.edit(self._database, link.id, unless_purged)
+
+    async def edit(self, caller: Key, link: Link, patch: LinkPatch) -> Link:
+        caller.require_owner(link.created_by)
+        given = {name: value for name, value in asdict(patch).items() if value is not UNSET}
+        changes: dict[str, Any] = {
+            name: _DEFAULTS[name] if value is None else value
+            for name, value in given.items()
+            if name in _OPTIONS
+        }
+        if "ttl" in given:
+            date = given.get("expiration_date")
+            changes["expiration_date"] = _expiry(date, given["ttl"], datetime.now(UTC))
+        if "password" in given:
+            changes["password_hash"] = given["password"] and await hash_password(given["password"])
+        alias = None if patch.custom_alias is UNSET else aliases.clean_alias(patch.custom_alias)
+        clean_url = await self._domains.url_cleaner()
+
+        def patched(old: Link) -> Link:
+            return clean_link(_renamed(replace(old, **changes), alias or old.code), clean_url)
+
+        # Screening may call out, so it cannot wait for the write lock.
+        preview = patched(link)
+        _refuse_listed(preview, await self._screen.listed(preview.destinations()))
+        return await self._change(caller, link, patched)
+
+    async def delete(self, caller: Key, link: Link) -> Link:
+        caller.require_owner(link.created_by)
+        now = datetime.now(UTC)
+        return await self._change(caller, link, lambda old: replace(old, deleted_at=now))
+
+    async def restore(self, caller: Key, link: Link) -> Link:
+        caller.require_owner(link.created_by)
+        _refuse_listed(link, await self._screen.listed(link.destinations()))
+        return await self._change(caller, link, lambda old: replace(old, deleted_at=None))
+
+    async def block(self, caller: Key, link: Link, reason: str | None) -> Link:
+        """A reason of None lifts the block."""
+        caller.require("admin")
+        reason = reason and clean_text(reason, "reason")
+        return await self._change(caller, link, lambda old: replace(old, blocked=reason))
+
+    async def release(self, caller: Key, link: Link, code: str) -> None:
+        caller.require("admin")
+        await edits.release(self._database, link.id, aliases.normalize(code), datetime.now(UTC))
+
+
+def _attempt(draft: Draft | Problem, step: Callable[[Link], Link]) -> Draft | Problem:
+    try:
+        return draft if isinstance(draft, Problem) else replace(draft, link=step(draft.link))
+    except Invalid as problem:
+        return problem

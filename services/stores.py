@@ -1,0 +1,24 @@
+"""The stores that services share. Nothing above this package is handed one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from clickhouse.connection import ClickHouse
+from database.connection import Database
+from links.domains import Domains
+from streams.counters import Counters
+from streams.enrichment import Enricher
+from streams.kafka import Kafka
+
+
+@dataclass(frozen=True)
+class Stores:
+    database: Database
+    history: ClickHouse
+    counters: Counters | None
+    kafka: Kafka | None
+    domains: Domains
+    enricher: Enricher
+    spool: Path
+    scratch: Path  # For temporary files: unlike the system's folder, it is never in memory.
+    secret: bytes

@@ -1,0 +1,106 @@
+"""What the imports of links and of clicks share: two passes over a file, and a list of faults."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from database.connection import Database
+from links import catalog
+from schemas.link import Link, ShortName
+from services.transfer.cells import quoted
+from services.transfer.records import Lines
+
+T = TypeVar("T")
+
+MAX_LISTED = 1000
+_BATCH_CHARACTERS = 4 * 1024 * 1024
+_CODES_PER_QUERY = 2000
+
+Stage = Literal["checking", "importing"]
+
+
+class Rejection(Struct, frozen=True, order=True):
+    line: int
+    reason: str
+
+
+class Step(Struct, frozen=True):
+    """How far a pass over the file has come."""
+
+    stage: Stage
+    done: int
+    total: int
+
+
+Progress = Callable[[Step], Awaitable[None]]
+
+
+class Rejections:
+    """Counts them all, and lists the first."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._kept: list[Rejection] = []
+
+    def add(self, line: int, reason: str) -> None:
+        self.count += 1
+        self._kept.append(Rejection(line, reason))
+        if len(self._kept) > 2 * MAX_LISTED:
+            self._kept = self.listed()
+
+    def listed(self) -> list[Rejection]:
+        return sorted(self._kept)[:MAX_LISTED]
+
+
+class Passes:
+    """Reads a file in batches, off the event loop."""
+
+    def __init__(self, lines: Lines, size: int, progress: Progress | None) -> None:
+        self.lines, self._size, self._progress = lines, size, progress
+
+    async def batches(self, stage: Stage, items: Iterable[T], most: int) -> AsyncIterator[list[T]]:
+        source = iter(items)
+        self.lines.done = 0
+        while batch := await asyncio.to_thread(self._take, source, most):
+            yield batch
+            if self._progress:
+                await self._progress(Step(stage, self.lines.done, self._size))
+
+    def _take(self, source: Iterator[T], most: int) -> list[T]:
+        batch = []
+        end = self.lines.done + _BATCH_CHARACTERS
+        for item in source:
+            batch.append(item)
+            if len(batch) == most or self.lines.done > end:
+                break
+        return batch
+
+
+@contextmanager
+def passes_over(path: Path, progress: Progress | None, *, strict: bool) -> Iterator[Passes]:
+    """`strict` refuses a file that is not UTF-8 throughout."""
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+        yield Passes(Lines(file, strict=strict), path.stat().st_size, progress)
+
+
+async def links_at(database: Database, names: Iterable[ShortName]) -> dict[ShortName, Link]:
+    by_domain: dict[str, list[str]] = {}
+    for domain, code in set(names):
+        by_domain.setdefault(domain, []).append(code)
+    found: dict[ShortName, Link] = {}
+    for domain, codes in by_domain.items():
+        for start in range(0, len(codes), _CODES_PER_QUERY):
+            part = codes[start : start + _CODES_PER_QUERY]
+            links = await catalog.find_many(database, domain, part)
+            found |= {(domain, code): link for code, link in links.items()}
+    return found
+
+
+def file_notes(rows: int, unread: Collection[str]) -> list[str]:
+    if not rows:
+        return ["The file holds no rows."]
+    return [f"These columns were not read: {', '.join(map(quoted, unread))}."] if unread else []

@@ -1,0 +1,277 @@
+"""Importing links. A first pass refuses a file as a whole, and only the second one writes."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from links.creation import Draft
+from schemas.key import Key
+from schemas.link import Link, LinkView
+from schemas.problems import Invalid, Problem, Taken, Unreadable
+from schemas.stats import parse_zone
+from services.links import LinkService
+from services.stores import Stores
+from services.transfer.dates import DateOrder, Dates
+from services.transfer.derived_codes import derived_code
+from services.transfer.disk_map import DiskMap, temporary_map
+from services.transfer.domain_mapping import MAX_HOSTS, domains_by_host, parse_moves, shared_notes
+from services.transfer.imports import (
+    Passes,
+    Progress,
+    Rejection,
+    Rejections,
+    file_notes,
+    links_at,
+    passes_over,
+)
+from services.transfer.link_rows import (
+    COLUMNS,
+    DATES,
+    MAX_TITLE,
+    LinkReader,
+    is_tombstone,
+    short_links_of,
+)
+from services.transfer.records import HEAD_LINES, Record, records_in
+
+BATCH = 1000
+PREVIEW = 10
+
+_SURVEY_BATCH = 20_000
+
+
+class ImportOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    dry_run: bool = False
+    tz: Annotated[str, Meta(examples=["Europe/Berlin"])] = "UTC"  # Of dates without an offset.
+    map_domain: Annotated[str, Meta(examples=["go.example.com=default"])] = ""  # With commas.
+    date_order: DateOrder | None = None
+
+
+class ImportSummary(Struct, frozen=True):
+    """A dry run has the figures of a real one. `rejected` lists the first 1,000."""
+
+    imported: int
+    skipped: int
+    rejected: list[Rejection]
+    rejected_count: int
+    notes: list[str]
+    preview: list[LinkView]
+    dry_run: bool
+
+
+class _Row(Struct, gc=False):
+    line: int
+    link: Link
+    attempt: int = 0  # Above 0, the file gave no code, and this is the nth made for it.
+
+
+class _Holder(Struct, frozen=True, array_like=True, gc=False):
+    """What matters about the link that has a code."""
+
+    long_url: str
+    protected: bool
+    edited_for: str | None  # Its maker, if it has changed since it was made.
+
+    @classmethod
+    def of(cls, link: Link) -> "_Holder":
+        edited_for = link.created_by if link.revision != link.id else None
+        return cls(link.long_url, bool(link.password_hash), edited_for)
+
+
+async def import_links(
+    stores: Stores,
+    links: LinkService,
+    caller: Key,
+    path: Path,
+    options: ImportOptions,
+    progress: Progress | None = None,
+) -> ImportSummary:
+    dates = Dates(parse_zone(options.tz or "UTC"), options.date_order)
+    moves = await parse_moves(stores.domains, options.map_domain)
+    with (
+        passes_over(path, progress, strict=True) as passes,
+        temporary_map(stores.scratch, str, _Holder) as rehearsal,
+    ):
+        records = await asyncio.to_thread(records_in, passes.lines, COLUMNS)
+        if records is None:
+            raise Unreadable(
+                f"None of the first {HEAD_LINES} lines is a header with a column for the "
+                "destination, such as long_url, url or Destination URL.",
+                code="unknown_header",
+            )
+        domain_of = await domains_by_host(
+            stores.domains, await _survey(passes, records, dates), moves
+        )
+        dates.settle()
+        reader = LinkReader(caller, dates, domain_of, datetime.now(UTC))
+        run = _Run(stores, links, caller, rehearsal if options.dry_run else None)
+        async for batch in passes.batches("importing", _rows(records, reader), BATCH):
+            await run.take(batch)
+
+    notes = shared_notes(domain_of) + dates.notes
+    if run.new_codes:
+        notes.append(f"Rows that had no code and are given one: {run.new_codes:,}.")
+    if reader.cut_titles:
+        notes.append(f"Titles cut to {MAX_TITLE} characters: {reader.cut_titles:,}.")
+    return ImportSummary(
+        imported=run.imported,
+        skipped=run.skipped,
+        rejected=run.rejections.listed(),
+        rejected_count=run.rejections.count,
+        notes=notes + file_notes(run.imported + run.skipped + run.rejections.count, records.unread),
+        preview=[links.view(link) for link in run.preview],
+        dry_run=options.dry_run,
+    )
+
+
+async def _survey(passes: Passes, records: Iterable[Record], dates: Dates) -> dict[str, int]:
+    """Shows `dates` every date, and returns each host with the first line that has it."""
+    hosts = {"": 0}
+
+    def look(record: Record) -> None:
+        if not (str(record.values.get("long_url") or "").strip() or is_tombstone(record.values)):
+            return
+        for field in DATES:
+            dates.survey(record.values.get(field), record.line)
+        try:
+            for host, _ in short_links_of(record.values):
+                hosts.setdefault(host, record.line)
+        except Invalid:
+            return  # The second pass reports it.
+        if len(hosts) > MAX_HOSTS:
+            raise Invalid(f"The file's short links are on more than {MAX_HOSTS:,} domains.")
+
+    async for _ in passes.batches("checking", map(look, records), _SURVEY_BATCH):
+        pass
+    return hosts
+
+
+def _rows(records: Iterable[Record], reader: LinkReader) -> Iterator[_Row | Rejection]:
+    for record in records:
+        try:
+            if record.fault:
+                raise Invalid(record.fault)
+            yield _Row(record.line, reader.read(record.values))
+        except Invalid as problem:
+            yield Rejection(record.line, problem.detail)
+
+
+def _slots(link: Link) -> dict[str, str]:
+    """Each of the link's codes, under a key that includes the domain."""
+    return {f"{domain}/{code}": code for domain, code in link.short_names()}
+
+
+def _conflict(link: Link, held: dict[str, _Holder]) -> str | None:
+    """Why a link with a code that is in use cannot count as being here already."""
+    slots = _slots(link)
+    for slot, code in slots.items():
+        if not (holder := held.get(slot)):
+            continue
+        if not holder.long_url and not link.purged:
+            return f"The code {code!r} is taken by a purged link. An admin can release it."
+        if holder.long_url != link.long_url:
+            return f"The code {code!r} is taken by a link to another destination."
+        if link.password_hash and not holder.protected:
+            return f"The code {code!r} is taken by a link that has no password."
+    if free := [code for slot, code in slots.items() if slot not in held]:
+        return f"The link is here already, but without the code {free[0]!r}."
+    return None
+
+
+class _Run:
+    """Decides each row's fate. A dry run writes to its own map what a real one would store."""
+
+    def __init__(
+        self,
+        stores: Stores,
+        links: LinkService,
+        caller: Key,
+        rehearsal: DiskMap[str, _Holder] | None,
+    ) -> None:
+        self._stores, self._links, self._caller = stores, links, caller
+        self._rehearsal = rehearsal
+        self.imported = self.skipped = self.new_codes = 0
+        self.rejections = Rejections()
+        self.preview: list[Link] = []
+
+    async def take(self, batch: Sequence[_Row | Rejection]) -> None:
+        read = []
+        for item in batch:
+            if isinstance(item, Rejection):
+                self.rejections.add(item.line, item.reason)
+            else:
+                read.append(item)
+        rows = []
+        checked = await self._links.check(self._caller, [Draft(row.link) for row in read])
+        for row, draft in zip(read, checked, strict=True):
+            if isinstance(draft, Problem):
+                self.rejections.add(row.line, draft.detail)
+            else:
+                row.link = draft.link
+                rows.append(row if row.link.code else self._coded(row))
+        while rows:
+            new, rows = self._sort(rows, await self._holders(rows))
+            rows += await self._store(new)
+
+    def _coded(self, row: _Row) -> _Row:
+        code = derived_code(row.link, row.attempt, self._stores.secret)
+        return _Row(row.line, replace(row.link, code=code, custom=False), row.attempt + 1)
+
+    async def _holders(self, rows: Sequence[_Row]) -> dict[str, _Holder]:
+        wanted = {
+            slot: (row.link.domain, code) for row in rows for slot, code in _slots(row.link).items()
+        }
+        stored = await links_at(self._stores.database, wanted.values())
+        held = {f"{domain}/{code}": _Holder.of(link) for (domain, code), link in stored.items()}
+        if self._rehearsal:
+            held |= await asyncio.to_thread(self._rehearsal.read, wanted)
+        return held
+
+    def _sort(self, rows: list[_Row], held: dict[str, _Holder]) -> tuple[list[_Row], list[_Row]]:
+        """The rows to store, and those to try again under another code."""
+        new, again = [], []
+        for row in rows:
+            link, slots = row.link, _slots(row.link)
+            holder = next((held[slot] for slot in slots if slot in held), None)
+            if not holder:
+                held |= dict.fromkeys(slots, _Holder.of(link))
+                new.append(row)
+            elif not (conflict := _conflict(link, held)) or (
+                row.attempt and holder.edited_for == link.created_by
+            ):
+                self.skipped += 1
+            elif row.attempt:
+                again.append(self._coded(row))
+            else:
+                self.rejections.add(row.line, conflict)
+        return new, again
+
+    async def _store(self, rows: list[_Row]) -> list[_Row]:
+        """Returns the rows whose code another caller took in the meantime."""
+        if self._rehearsal:
+            entries = {slot: _Holder.of(row.link) for row in rows for slot in _slots(row.link)}
+            await asyncio.to_thread(self._rehearsal.write, entries)
+            for row in rows:
+                self._count(row, row.link)
+            return []
+        overtaken = []
+        results = await self._links.add(self._caller, [Draft(row.link) for row in rows])
+        for row, result in zip(rows, results, strict=True):
+            if isinstance(result, Taken):
+                overtaken.append(row)
+            elif isinstance(result, Problem):
+                self.rejections.add(row.line, result.detail)
+            else:
+                self._count(row, result.link)
+        return overtaken
+
+    def _count(self, row: _Row, link: Link) -> None:
+        self.imported += 1
+        self.new_codes += bool(row.attempt)
+        if len(self.preview) < PREVIEW:
+            self.preview.append(link)

@@ -1,0 +1,260 @@
+"""A link from one row of an export, ours or another shortener's."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from ada_url import URL
+
+from links.aliases import clean_alias
+from links.validation import clean_text
+from schemas.decoding import bare_type, convert
+from schemas.key import Key
+from schemas.link import DEFAULT_DOMAIN, LOCAL_FIELDS, MAX_OTHER_CODES, Link
+from schemas.problems import Invalid
+from services.transfer import cells
+from services.transfer.cells import is_empty, quoted
+from services.transfer.dates import Dates
+from services.transfer.records import Columns
+
+Values = Mapping[str, Any]
+HostAndCode = tuple[str, str]  # A host as the file has it ("" for none), and a code.
+
+MAX_TITLE = 500
+
+_READERS: dict[object, Callable[[object, str], object]] = {
+    bool: cells.truth,
+    int: cells.count,
+    str: cells.text,
+}
+_FREE_TEXT = ("title", "external_id", "blocked", "created_by")
+_READ_APART = ("long_url", "domain", "code", "other_codes", "purged", *_FREE_TEXT)
+_FIELDS = {
+    field.name: field
+    for field in msgspec.structs.fields(Link)
+    if field.name not in (*_READ_APART, *LOCAL_FIELDS)
+}
+DATES = tuple(name for name, field in _FIELDS.items() if bare_type(field.type) is datetime)
+_TYPED = {
+    name: _READERS.get(bare_type(field.type)) or _READERS.get(type(field.default), cells.nested)
+    for name, field in _FIELDS.items()
+    if name not in DATES
+} | {"tags": cells.names}
+_TOMBSTONE = ("domain", "code", "other_codes", "custom", "created_at", "created_by", "deleted_at")
+
+COLUMNS = Columns(
+    dict.fromkeys(
+        [*_TYPED, *_FREE_TEXT, *DATES, "other_codes", "protected", "purged", "status"], ""
+    )
+    | {
+        "long_url": "destination_url destination original_url target_url target long_link url",
+        "short_url": "short_link bitlink link url",
+        "custom_link": "custom_links custom_bitlinks",
+        "code": "short_code keyword slashtag custom_alias alias slug back_half key",
+        "domain": "",
+        "tags": "tag",
+        "created_at": "date_created created creation_date timestamp date",
+        "starts_at": "valid_since",
+        "expiration_date": "expires_at valid_until",
+        "max_clicks": "max_visits",
+        "fallback_url": "expired_url",
+        "imported_clicks": "clicks total_clicks engagements total_engagements visits visit_count",
+        "password": "has_password",
+    },
+    required=["long_url"],
+)
+
+_SHORT_URL = re.compile(r"(?:(?:https?:)?//)?([^/?#]*)/?([^?#]*)", re.IGNORECASE)
+# Costs are bounded, since the redirector pays them at each attempt.
+_ARGON2 = re.compile(
+    r"\$argon2(?:id|i|d)\$v=19\$m=([1-9][0-9]{1,4}),t=[1-4],p=[1-4]"
+    r"\$[A-Za-z0-9+/]{11,86}\$[A-Za-z0-9+/]{22,86}"
+)
+_ARGON2_KIB = range(32, 65_537)
+_SWITCHED_OFF = re.compile(
+    r"deleted|disabled|inactive|deactivated|blocked|banned|suspended|expired", re.IGNORECASE
+)
+_DEBRIS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f]")
+_CLOCK_SLACK = timedelta(days=1)
+
+
+def is_ours(values: Values) -> bool:
+    return "other_codes" in values
+
+
+def is_tombstone(values: Values) -> bool:
+    """A purged link of our own export: only its codes are left, and they stay taken."""
+    return is_ours(values) and str(values.get("purged")).strip().lower() in ("true", "1")
+
+
+@lru_cache(maxsize=1024)
+def _host(written: str) -> str | None:
+    try:
+        url = URL(f"https://{written}")
+    except ValueError:
+        return None
+    host = url.host.rstrip(".")
+    return (
+        host
+        if url.pathname == "/" and ("." in host or ":" in host or host == "localhost")
+        else None
+    )
+
+
+def host_of(written: str) -> str:
+    bare = re.sub(r"(?i)^https?://", "", written.strip())
+    if len(bare) > 260 or not (host := _host(bare)):
+        raise Invalid(f"{quoted(written)} is not a domain such as go.example.com.")
+    return host
+
+
+def _host_and_code(short_url: str) -> HostAndCode:
+    if "/" not in short_url and "." not in short_url:
+        return "", short_url
+    found = _SHORT_URL.match(short_url)
+    assert found  # Every part of the pattern is optional.
+    return found[1] and host_of(found[1]), unquote(found[2].rstrip("/"))
+
+
+def short_links_of(values: Values) -> list[HostAndCode]:
+    """Where the row's link answered, its main address first. Only that one may lack a code."""
+    short_url, domain = (
+        "" if is_empty(values.get(field)) else cells.text(values[field], field)
+        for field in ("short_url", "domain")
+    )
+    code = cells.text(values.get("code"), "code")
+    # Our default domain has no name, so that its links follow the base URL of each install.
+    host = host_of(domain) if domain and domain.upper() != "DEFAULT" else ""
+    if short_url and not (code and (host or is_ours(values))):
+        its_host, its_code = _host_and_code(short_url)
+        if not (code or its_code):
+            raise Invalid(f"The short link {quoted(short_url)} has no code.")
+        host, code = host if is_ours(values) else host or its_host, code or its_code
+    short_links = [(host, code)]
+    if values.get("custom_link"):
+        custom = [_host_and_code(url) for url in cells.names(values["custom_link"], "custom_link")]
+        if not all(code for _, code in custom):
+            raise Invalid("The custom link has no code.")
+        short_links = [(its or host, code) for its, code in custom] + (
+            short_links if code or not custom else []
+        )
+    if values.get("other_codes"):
+        short_links += [
+            (host, other) for other in cells.names(values["other_codes"], "other_codes")
+        ]
+    if len(short_links) > MAX_OTHER_CODES + 1:
+        raise Invalid(f"A link keeps at most {MAX_OTHER_CODES} codes.")
+    return short_links
+
+
+class LinkReader:
+    """`domain_of` has the stored domain of each host, or None for a host that stays behind."""
+
+    def __init__(
+        self, key: Key, dates: Dates, domain_of: Mapping[str, str | None], now: datetime
+    ) -> None:
+        self._key, self._dates, self._domain_of, self._now = key, dates, domain_of, now
+        self.cut_titles = 0
+
+    def read(self, values: Values) -> Link:
+        fields: dict[str, Any] = {"long_url": cells.text(values.get("long_url"), "long_url")}
+        if is_tombstone(values):
+            values = {field: value for field, value in values.items() if field in _TOMBSTONE}
+            fields = {"long_url": "", "purged": True, "deleted_at": self._now}
+        elif not fields["long_url"]:
+            raise Invalid("The row has no destination (long_url).")
+        fields |= {"created_at": self._now} | self._address(values) | self._texts(values)
+        for field, value in values.items():
+            if field in _TYPED and not is_empty(value):
+                fields[field] = _TYPED[field](value, field)
+            elif field in DATES and not is_empty(value) and not str(value).startswith("0000-00"):
+                fields[field] = self._dates.read(value, field)
+        if not is_ours(values):
+            fields["tags"] = [tidy for tag in fields.get("tags", ()) if (tidy := _tidy(tag))]
+        link = convert(fields, Link)
+        if not link.purged:
+            _check_password(link, values)
+        self._check_state(link, values)
+        return link
+
+    def _address(self, values: Values) -> dict[str, Any]:
+        short_links = short_links_of(values)
+        domains = {self._domain_of[host] for host, _ in short_links} - {None}
+        if len(domains) > 1:
+            raise Invalid("Its short links are on two domains. Join them with --map-domain.")
+        if len(short_links) > 1 and not short_links[0][1]:
+            raise Invalid("The row has other codes, but no code.")
+        codes = list(dict.fromkeys(_clean_code(code) for _, code in short_links if code))
+        made_by_bitly = "custom_link" in values and not values["custom_link"]
+        return {
+            "domain": domains.pop() if domains else DEFAULT_DOMAIN,
+            "code": codes[0] if codes else "",
+            "other_codes": codes[1:],
+            "custom": bool(codes) and not made_by_bitly,
+        }
+
+    def _texts(self, values: Values) -> dict[str, str]:
+        texts = {}
+        for field in _FREE_TEXT:
+            value = values.get(field)
+            if field == "created_by" or not (is_ours(values) and isinstance(value, str)):
+                value = cells.text(value, field)
+            if not is_ours(values):
+                value = _tidy(value)
+            if value:
+                texts[field] = clean_text(value, field)
+        if len(texts.get("title", "")) > MAX_TITLE:
+            texts["title"] = texts["title"][:MAX_TITLE]
+            self.cut_titles += 1
+        # Another shortener's user may share a name with one of our keys.
+        if not (self._key.may("admin") and is_ours(values) and "created_by" in texts):
+            texts["created_by"] = self._key.name
+        if len(texts["created_by"]) > 64 or len(texts.get("blocked", "")) > 500:
+            raise Invalid("created_by holds up to 64 characters, and blocked up to 500.")
+        if not is_ours(values) and texts.get("blocked", "").lower() in ("false", "no", "0"):
+            del texts["blocked"]
+        return texts
+
+    def _check_state(self, link: Link, values: Values) -> None:
+        if link.blocked and not self._key.may("admin"):
+            raise Invalid("The link is blocked, and only an admin key can import a block.")
+        for field in ("created_at", "deleted_at"):
+            moment = getattr(link, field)
+            if moment and (moment.year < 1971 or moment > self._now + _CLOCK_SLACK):
+                raise Invalid(f"{field} {moment:%Y-%m-%d} is in the future, or before 1971.")
+        status = str(values.get("status") or "").strip()
+        if _SWITCHED_OFF.match(status) and link.status(self._now) == "active":
+            raise Invalid(f"Its status is {quoted(status)}, and an import would switch it on.")
+
+
+def _tidy(text: str) -> str:
+    """Others take titles from web pages as they come. Debris in one should not cost the link."""
+    return " ".join(_DEBRIS.sub("", unicodedata.normalize("NFC", text)).split())
+
+
+def _clean_code(code: str) -> str:
+    try:
+        return clean_alias(code)
+    except Invalid as problem:
+        raise Invalid(f"The code {quoted(code)} cannot be kept. {problem.detail}") from None
+
+
+def _check_password(link: Link, values: Values) -> None:
+    if link.password_hash:
+        found = _ARGON2.fullmatch(link.password_hash)
+        if not found or int(found[1]) not in _ARGON2_KIB:
+            raise Invalid("password_hash is not an argon2 hash of at most 64 MiB and 4 passes.")
+        return
+    marks = (values.get("protected"), values.get("password"))
+    if any(not is_empty(m) and str(m).strip().lower() not in ("false", "no", "0") for m in marks):
+        raise Invalid(
+            "The link has a password but the row has no password_hash, so it would be open. "
+            "An export made with an admin key has the hashes."
+        )
+    if is_ours(values) and not values.keys() & {"protected", "password_hash"}:
+        raise Invalid("This export has lost its column `protected`, so the link might be open.")

@@ -1,0 +1,54 @@
+"""What a caller can do with files of links and of clicks."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from schemas.key import Key
+from schemas.problems import Unavailable
+from services.downloads import Download, Format
+from services.links import LinkService
+from services.stores import Stores
+from services.transfer.click_import import ClickOptions, ClickSummary, import_clicks
+from services.transfer.imports import Progress
+from services.transfer.link_export import export_links
+from services.transfer.link_import import ImportOptions, ImportSummary, import_links
+
+
+class TransferService:
+    def __init__(self, stores: Stores, links: LinkService) -> None:
+        self._stores, self._links = stores, links
+
+    @asynccontextmanager
+    async def receive(self, caller: Key, chunks: AsyncIterator[bytes]) -> AsyncIterator[Path]:
+        """An upload as a temporary file, whole, so that half of one imports nothing."""
+        caller.require("write")
+        with NamedTemporaryFile(prefix="upload-", dir=self._stores.scratch) as file:
+            async for chunk in chunks:
+                try:
+                    await asyncio.to_thread(file.write, chunk)
+                except OSError as error:
+                    raise Unavailable(
+                        f"The server cannot hold the file: {error.strerror}."
+                    ) from None
+            file.flush()
+            yield Path(file.name)
+
+    async def import_links(
+        self, caller: Key, options: ImportOptions, path: Path, progress: Progress | None
+    ) -> ImportSummary:
+        caller.require("write")
+        return await import_links(self._stores, self._links, caller, path, options, progress)
+
+    async def import_clicks(
+        self, caller: Key, options: ClickOptions, path: Path, progress: Progress | None
+    ) -> ClickSummary:
+        caller.require("write")
+        return await import_clicks(self._stores, caller, path, options, progress)
+
+    def export_links(self, caller: Key, kind: Format) -> Download:
+        caller.require("read")
+        # A password's hash can be guessed at without the limit on attempts.
+        return export_links(self._stores, kind, hashes=caller.may("admin"))

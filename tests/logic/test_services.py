@@ -1,0 +1,39 @@
+"""Access is checked inside the services, whatever calls them."""
+
+import inspect
+from contextlib import AbstractAsyncContextManager
+from dataclasses import fields
+from datetime import UTC, datetime
+from unittest.mock import Mock
+
+import pytest
+
+from schemas.key import Key
+from schemas.problems import Forbidden
+from services.application import Services
+
+# These read no store: `view` only reshapes a link that the caller was given.
+OPEN = {("links", "view")}
+CALLS = [
+    (field.type, name)
+    for field in fields(Services)
+    for name in vars(field.type)
+    if field.name != "authenticator" and name[0] != "_" and (field.name, name) not in OPEN
+]
+
+
+class Nobody(Key, frozen=True):
+    def may(self, role):
+        return False
+
+
+@pytest.mark.parametrize(("service", "name"), CALLS)
+async def test_every_call_refuses_a_caller_with_no_rights_before_it_touches_a_store(service, name):
+    # With no stores at all, anything that comes before the check fails in another way.
+    method = getattr(object.__new__(service), name)
+    first, *rest = inspect.signature(method).parameters
+    assert first == "caller"
+    caller = Nobody(name="nobody", role="read", created_at=datetime.now(UTC))
+    with pytest.raises(Forbidden):
+        result = method(caller, **{parameter: Mock() for parameter in rest})
+        await (result.__aenter__() if isinstance(result, AbstractAsyncContextManager) else result)

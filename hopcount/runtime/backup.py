@@ -16,7 +16,8 @@ from resilience.files import replacing
 from schemas.problems import Conflict, Invalid, NotFound, Problem, Unavailable
 from services.backup import archive, snapshot
 from services.backup.archive import Manifest
-from services.backup.taking import settle, write_backup
+from services.backup.taking import settle
+from services.backup.writing import write_backup
 from services.upkeep import LinkMirror
 
 # The API says nothing until it has made the whole archive.

@@ -6,7 +6,8 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from schemas.key import Key
-from services.backup.taking import settle, write_backup
+from services.backup.taking import settle
+from services.backup.writing import write_backup
 from services.stores import Stores
 
 

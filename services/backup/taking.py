@@ -1,19 +1,11 @@
-"""Taking a backup, for the route and for the command alike."""
+"""Waiting for the clicks that are on their way, so that a backup holds them."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
 
-from clickhouse import dump
-from clickhouse.connection import ClickHouse
-from database import tables
-from database.connection import Database
 from schemas.problems import Unavailable
-from services.backup import archive, snapshot
 from spool.folder import segment_names
 from streams.kafka import STAGES, Kafka
 
@@ -61,23 +53,3 @@ async def _outwait(left: Callable[[], Awaitable[int]], where: str) -> None:
         elif time.monotonic() > deadline:
             raise Unavailable(f"A backup would lack clicks that are stuck in {where}")
         await asyncio.sleep(0.1)
-
-
-async def write_backup(
-    database: Database, history: ClickHouse, scratch: Path, target: IO[bytes], *, salt: bool
-) -> None:
-    began = datetime.now(UTC)
-    with archive.workspace(scratch) as folder:
-        # The history first, so that every click in it has its link.
-        await dump.dump(history, folder)
-        holds = await snapshot.dump(database, folder, salt=salt)
-        manifest = archive.Manifest(
-            version=archive.VERSION,
-            links_version=tables.VERSION,
-            history_version=dump.VERSION,
-            id=secrets.token_hex(16),
-            created_at=began,
-            holds=holds,
-            files=len(list(folder.iterdir())),
-        )
-        await asyncio.to_thread(archive.pack, manifest, folder, target)

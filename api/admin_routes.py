@@ -19,6 +19,10 @@ class DomainList(Struct, frozen=True):
     items: list[DomainView]
 
 
+class DomainRemoval(Struct, frozen=True):
+    release_purged: bool = False
+
+
 @routes.add("GET /status", "read")
 async def get_status(call: Call) -> HealthStatus:
     """What is down, behind or set up wrongly."""
@@ -62,9 +66,12 @@ async def edit_domain(call: Call, name: str, body: DomainPatch) -> DomainView:
 
 
 @routes.add("DELETE /domains/{name}", "admin")
-async def remove_domain(call: Call, name: str) -> None:
-    """Remove a domain that has no codes."""
-    await call.services.domains.remove(call.caller, name)
+async def remove_domain(call: Call, name: str, query: DomainRemoval) -> None:
+    """Remove a domain that has no codes.
+
+    `release_purged` first frees those that only purged links hold.
+    """
+    await call.services.domains.remove(call.caller, name, release_purged=query.release_purged)
 
 
 @routes.add("GET /reports", "admin")

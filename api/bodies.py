@@ -41,6 +41,8 @@ async def send_download(request: web.Request, download: Download) -> web.StreamR
             "Content-Disposition": f'attachment; filename="{download.name}.{download.kind}"',
         }
     )
+    if download.notes:
+        response.headers["Hopcount-Warning"] = " ".join(download.notes)
     await response.prepare(request)
     await response.write(first)
     async for chunk in download.chunks:

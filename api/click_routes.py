@@ -12,6 +12,7 @@ from api.endpoints import Call, Routes, parameter
 from api.uploads import NDJSON, PROGRESS, answer_upload
 from schemas.click import ClickPage
 from schemas.decoding import from_text
+from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid
 from services.downloads import MEDIA_TYPES
 from services.reports.clicks import FILTERS
@@ -75,7 +76,7 @@ async def list_clicks(call: Call) -> web.StreamResponse:
         if name not in _PARAMETERS:
             valid = ", ".join(_PARAMETERS)
             raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
-        if len(given.getall(name)) > 1:
+        if len(given.getall(name)) > 1 and name not in DIMENSIONS:
             raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
     paging = from_text(given, Paging)
     filters = MultiDict((name, value) for name, value in given.items() if name in FILTERS)
@@ -88,5 +89,5 @@ async def list_clicks(call: Call) -> web.StreamResponse:
     if paging.cursor or paging.limit:
         raise Invalid("A file holds every click, so it takes no cursor or limit.", field="format")
     return await send_download(
-        call.request, call.services.clicks.export(call.caller, chosen, paging.format)
+        call.request, await call.services.clicks.export(call.caller, chosen, paging.format)
     )

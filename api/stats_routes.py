@@ -11,7 +11,7 @@ from api.endpoints import Call, Routes, parameter
 from api.link_routes import OnDomain
 from schemas.decoding import from_text
 from schemas.dimensions import DIMENSIONS
-from schemas.link import Link
+from schemas.link import Erased, Erasure, Link
 from schemas.stats import INTERVALS, PARAMETERS, Report, SqlResult
 from services.downloads import MEDIA_TYPES
 from services.reports.flat import report_file
@@ -83,8 +83,17 @@ async def count_live(call: Call, code: str, query: OnDomain) -> LiveCounts:
 @routes.add("DELETE /urls/{code}/clicks", "admin")
 async def erase_clicks(call: Call, code: str, query: OnDomain) -> None:
     """Erase a link's clicks up to now, for good."""
-    link = await call.services.links.get(call.caller, code, query.domain, deleted=True)
+    link = await call.services.links.get(call.caller, code, query.domain, deleted=True, purged=True)
     await call.services.erasures.erase_clicks(call.caller, link)
+
+
+@routes.add("POST /erasures", "admin")
+async def erase_links(call: Call, body: Erasure) -> Erased:
+    """Erase links and their clicks for good, by external id or by id.
+
+    Their codes stay taken, and answer 410.
+    """
+    return await call.services.erasures.erase_links(call.caller, body)
 
 
 @routes.add("POST /sql", "read")

@@ -9,12 +9,16 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from schemas.problems import Invalid
-from schemas.stats import Interval, day_start
-
-# The edges travel as one parameter, which a server limits to 128 KiB.
-MAX_BUCKETS = 10_000
+from schemas.stats import MAX_BUCKETS, Interval, day_start
 
 _SECONDS = {"minute": 60, "hour": 3600}
+
+
+def fitting_interval(first: int, last: int, most: int) -> Interval:
+    """Days if they fit. One old click must not make a report of all time impossible."""
+    days = (last - first) // 86_400
+    # The range may begin and end within a bucket.
+    return "day" if days + 3 <= most else "week" if days // 7 + 3 <= most else "month"
 
 
 def edges(first: int, last: int, interval: Interval, zone: ZoneInfo) -> list[int]:

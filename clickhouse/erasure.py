@@ -1,6 +1,7 @@
 """Removing clicks for good: first a mark that inserts honour, then the rows."""
 
 import asyncio
+from collections.abc import Sequence
 from datetime import datetime
 
 from clickhouse.clock import floor_millis, horizon, instant
@@ -9,23 +10,33 @@ from clickhouse.workloads import WORKLOADS
 from schemas.problems import Unavailable
 
 ALL_LINKS = 0
+_IDS = "{ids:Array(UInt64)}"
 
 
 async def erase(ch: ClickHouse, link_id: int, through: datetime) -> None:
-    """Deletes a link's hits up to and including `through`. Safe to repeat."""
-    await _remove(ch, link_id, through, "link_id = {link:UInt64} AND time <= " + instant("through"))
+    await erase_many(ch, [link_id], through)
+
+
+async def erase_many(ch: ClickHouse, link_ids: Sequence[int], through: datetime) -> None:
+    """Deletes these links' hits up to and including `through`. Safe to repeat."""
+    await _remove(ch, link_ids, through, f"link_id IN {_IDS} AND time <= {instant('through')}")
 
 
 async def expire(ch: ClickHouse, through: datetime) -> None:
     """Deletes every link's hits up to and including `through`."""
-    await _remove(ch, ALL_LINKS, through, "time <= " + instant("through"))
+    await _remove(ch, [ALL_LINKS], through, "time <= " + instant("through"))
 
 
-async def _remove(ch: ClickHouse, link_id: int, through: datetime, condition: str) -> None:
-    parameters = {"link": link_id, "through": floor_millis(through)}
-    await ch.execute(
-        "write", "INSERT INTO erasures SELECT {link:UInt64}, {through:Int64}", parameters
-    )
+async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> None:
+    """Of purged links, whose destinations and titles would otherwise stay until a merge."""
+    sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS} AND NOT purged"
+    await ch.execute("bulk", sql, {"ids": list(link_ids)})
+
+
+async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, condition: str) -> None:
+    parameters = {"ids": list(ids), "through": floor_millis(through)}
+    mark = f"INSERT INTO erasures SELECT arrayJoin({_IDS}), {{through:Int64}}"
+    await ch.execute("write", mark, parameters)
     await _outwait_inserts(ch)
     # A mutation touches every part, so it is worth looking first.
     if await ch.rows("bulk", f"SELECT 1 FROM stored_hits WHERE {condition} LIMIT 1", parameters):

@@ -46,8 +46,8 @@ def selection(query: StatsQuery) -> Condition:
     """The query's scope and filters."""
     within = scope(query)
     terms, parameters = [within.sql], dict(within.parameters)
-    for index, (name, value) in enumerate(query.filters):
+    for index, name in enumerate(dict(query.filters)):
         dimension = DIMENSIONS[name]  # So only the table's own names ever become SQL.
-        terms.append(f"{dimension.column} = {{filter{index}:{SQL_TYPES[dimension.kind]}}}")
-        parameters[f"filter{index}"] = value
+        terms.append(f"{dimension.column} IN {{filter{index}:Array({SQL_TYPES[dimension.kind]})}}")
+        parameters[f"filter{index}"] = [value for each, value in query.filters if each == name]
     return Condition(" AND ".join(terms), parameters)

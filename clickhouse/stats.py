@@ -9,14 +9,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clickhouse.buckets import edges
+from clickhouse.buckets import edges, fitting_interval
 from clickhouse.clock import ceil_millis, floor_millis, from_millis, horizon
 from clickhouse.connection import ClickHouse, Refused
 from clickhouse.scan import months
 from clickhouse.selection import PERSON, scope, selection
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.problems import Invalid
-from schemas.stats import Bucket, Report, Row, StatsQuery, Value, day_start, parse_zone
+from schemas.stats import Bucket, Interval, Report, Row, StatsQuery, Value, day_start, parse_zone
 
 _BUCKET = "roundDown(intDiv(toUnixTimestamp64Milli(time), 1000), {edges:Array(Int64)})"
 
@@ -26,16 +26,18 @@ class Spark(Struct, frozen=True):
 
     total: int
     days: list[int]
+    whole: bool = True  # False if some of its hits were lost.
 
 
 async def report(ch: ClickHouse, query: StatsQuery, now: datetime) -> Report:
     first, last = await _span(ch, query, now)
-    starts = edges(first // 1000, last // 1000, query.interval, parse_zone(query.tz))
+    interval = query.interval or fitting_interval(first // 1000, last // 1000, query.most_buckets)
+    starts = edges(first // 1000, last // 1000, interval, parse_zone(query.tz))
     # A click that arrives from now on may fall outside the series, so it must not count.
     bounded = replace(query, start=from_millis(first), end=from_millis(last + 1))
     for attempt in (_at_once, _by_month) if query.visitors else (_at_once,):
         try:
-            return _assemble(query, starts, await attempt(ch, bounded, starts))
+            return _assemble(query, interval, starts, await attempt(ch, bounded, starts))
         except Refused as error:
             if error.name != "MEMORY_LIMIT_EXCEEDED" or "Query memory limit" not in error.message:
                 raise
@@ -144,7 +146,9 @@ def _sql(query: StatsQuery, condition: str, wanted: str = "counted > 0 OR part =
     """
 
 
-def _assemble(query: StatsQuery, starts: list[int], rows: list[list[Any]]) -> Report:
+def _assemble(
+    query: StatsQuery, interval: Interval, starts: list[int], rows: list[list[Any]]
+) -> Report:
     zone = parse_zone(query.tz)
     nobody = 0 if query.visitors else None
     clicks, visitors, bots = 0, nobody, 0
@@ -168,7 +172,7 @@ def _assemble(query: StatsQuery, starts: list[int], rows: list[list[Any]]) -> Re
         name: (bots if name in BOT_DIMENSIONS else clicks) - sum(row.clicks for row in shown)
         for name, shown in by.items()
     }
-    return Report(clicks, visitors, bots, series, by, other)
+    return Report(clicks, visitors, bots, series, by, other, interval)
 
 
 def _value(dimension: str, text: str) -> Value | None:

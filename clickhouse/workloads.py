@@ -34,6 +34,8 @@ WORKLOADS: dict[WorkloadName, Workload] = {
         30,
         {
             "max_memory_usage": 1024 * MIB,
+            # As in standard SQL. By default the missing side of an outer join is 0 or empty text.
+            "join_use_nulls": 1,
             # One row more than is allowed, so that passing the limit shows.
             "limit": MAX_RESULT_ROWS + 1,
             "max_result_bytes": MAX_RESULT_BYTES,

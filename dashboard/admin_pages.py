@@ -6,13 +6,11 @@ from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.abuse import AbuseListing, Review
 from schemas.decoding import from_text
-from schemas.domain import Domain, DomainPatch
+from schemas.domain import TARGETS, Domain, DomainPatch
 from schemas.key import IssuedKey, NewKey
 from schemas.problems import Problem
 
 pages = Pages()
-
-_TARGETS = ("root_url", "not_found_url")
 
 
 def _filled(call: PageCall, *names: str) -> dict[str, str]:
@@ -50,10 +48,12 @@ async def change_domains(call: PageCall) -> web.Response:
     form, known = call.form, call.services.domains
     try:
         if "remove" in form:
-            await known.remove(call.caller, form["remove"])
+            await known.remove(call.caller, form["remove"], release_purged="release" in form)
             return see(url("/domains", done="removed"))
         if "edit" in form:
-            targets = dict.fromkeys(_TARGETS) | _filled(call, *_TARGETS)
+            # Only what was changed here, so that an older tab undoes nobody's edit.
+            typed = {name: form.get(name, "").strip() for name in TARGETS}
+            targets = {n: text or None for n, text in typed.items() if text != form.get(f"was_{n}")}
             await known.edit(call.caller, form["edit"], from_text(targets, DomainPatch))
             return see(url("/domains", done="saved"))
         await known.add(call.caller, from_text(_filled(call, "name"), Domain))

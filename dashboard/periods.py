@@ -23,7 +23,7 @@ RANGES = {
 DEFAULT_RANGE = "30d"
 
 _DAYS = {"today": 1, "7d": 7, "30d": 30, "90d": 90}
-_MOST_POINTS = 1500
+MOST_POINTS = 1500
 _LENGTHS: dict[Interval, timedelta] = {
     "minute": timedelta(minutes=1),
     "hour": timedelta(hours=1),
@@ -37,7 +37,7 @@ class Period(Struct, frozen=True):
     """Half open. One that is still running is compared with as much of the one before."""
 
     label: str
-    interval: Interval
+    interval: Interval | None  # None leaves it to the report, which knows how long all time is.
     start: datetime | None = None
     end: datetime | None = None
     previous: tuple[datetime, datetime] | None = None
@@ -50,7 +50,7 @@ class Period(Struct, frozen=True):
         return [
             name
             for name, size in _LENGTHS.items()
-            if name == self.interval or 2 <= length / size <= _MOST_POINTS
+            if name == self.interval or 2 <= length / size <= MOST_POINTS
         ]
 
 
@@ -73,7 +73,7 @@ def choose(parameters: Mapping[str, str], zone: ZoneInfo, now: datetime) -> Peri
         year = first - first.replace(year=first.year - 1)
         return _days(label, first, today, year.days, zone, now)
     if name == "all":
-        return Period(label, "day")
+        return Period(label, None)
     interval: Interval = "minute" if name == "1h" else "hour"
     length = timedelta(hours=1 if name == "1h" else 24)
     running = now.astimezone(zone).replace(second=0, microsecond=0)

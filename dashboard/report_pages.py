@@ -70,8 +70,14 @@ async def _view(call: PageCall) -> View:
     query = await call.services.reports.query(call.caller, {"tz": call.zone.key, **asked}, link)
     call.zone = ZoneInfo(query.tz)
     period = periods.choose(parameters, call.zone, call.now)
-    interval = query.interval if "interval" in parameters else period.interval
-    query = replace(query, start=period.start, end=period.end, interval=interval)
+    interval = query.interval or period.interval
+    query = replace(
+        query,
+        start=period.start,
+        end=period.end,
+        interval=interval,
+        most_buckets=periods.MOST_POINTS,
+    )
     return View(f"/links/{link.id}" if link else "/analytics", link, parameters, period, query)
 
 
@@ -146,7 +152,7 @@ async def overview(call: PageCall) -> web.Response:
         return _failed(call, "overview", problem)
     running = view.period.end in (None, call.now)
     chart = charts.over_time(
-        current.series, before.series if before else [], query.interval, running
+        current.series, before.series if before else [], current.interval, running
     )
     variants = breakdowns.rank(current, "variant") if view.link else None
     return call.page(
@@ -195,5 +201,5 @@ async def click_file(call: PageCall) -> web.StreamResponse:
     view = await _view(call)
     chosen = ClickQuery(view.query, view.of_bots)
     return await send_download(
-        call.request, call.services.clicks.export(call.caller, chosen, "csv")
+        call.request, await call.services.clicks.export(call.caller, chosen, "csv")
     )

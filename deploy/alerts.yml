@@ -9,8 +9,7 @@ groups:
           summary: "{{ $labels.instance }} answers clicks that it cannot keep: {{ $labels.reason }}"
 
       - alert: HopcountSpoolFilling
-        # Half of the default HOPCOUNT_SPOOL_MB.
-        expr: hopcount_spool_bytes > 1024 * 1024 * 1024
+        expr: max by (instance) (hopcount_spool_bytes) > min by (instance) (hopcount_spool_limit_bytes) / 2
         labels: { severity: page }
         annotations:
           summary: "The spool on {{ $labels.instance }} is half full. Once full, it drops clicks"
@@ -68,7 +67,7 @@ groups:
 
       - alert: HopcountJobFails
         expr: hopcount_job_up == 0
-        for: 30m
+        for: 15m
         labels: { severity: warning }
         annotations:
           summary: "The {{ $labels.task }} job on {{ $labels.instance }} keeps failing. See its log"

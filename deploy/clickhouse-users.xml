@@ -4,6 +4,8 @@
             <!-- 2 lets BI tools send their own settings, within the constraints. -->
             <readonly>2</readonly>
             <allow_ddl>0</allow_ddl>
+            <!-- The missing side of an outer join is NULL, as in standard SQL, and not 0. -->
+            <join_use_nulls>1</join_use_nulls>
             <max_execution_time>60</max_execution_time>
             <max_memory_usage>2000000000</max_memory_usage>
             <max_result_rows>1000000</max_result_rows>

@@ -72,9 +72,11 @@ class Client:
         except urllib3.exceptions.HTTPError as error:
             raise Unavailable(f"The API at {self.url} did not finish its answer: {error}") from None
 
-    def call(self, method: str, path: str, query: Query = (), json: object = None) -> Any:
+    def call(
+        self, method: str, path: str, query: Query = (), json: object = None, seconds: float = 90
+    ) -> Any:
         body = None if json is None else msgspec.json.encode(json)
-        with self.open(method, path, query, body) as response:
+        with self.open(method, path, query, body, seconds=seconds) as response:
             return response.json() if response.status != 204 else None
 
     def _problem(self, response: urllib3.BaseHTTPResponse) -> Problem:

@@ -120,6 +120,12 @@ def _rate(text: str) -> str:
     return text
 
 
+def _header(text: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9_-]{1,64}", text) or text.lower() == "forwarded":
+        raise ValueError("must name a header that holds only the value, such as X-Real-IP")
+    return text
+
+
 def _level(text: str) -> str:
     if text.upper() not in ("DEBUG", "INFO", "WARNING", "ERROR"):
         raise ValueError("must be debug, info, warning or error")
@@ -148,6 +154,8 @@ class Settings:
     api_key: str | None = _setting(_key, secret=True)
     workers: int | None = _setting(_number(256))
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = _setting(_networks, "127.0.0.0/8,::1")
+    address_header: str = _setting(_header, "X-Forwarded-For")
+    country_header: str | None = _setting(_header)
     log_level: str = _setting(_level, "INFO")
 
     database_url: str | None = _setting(_postgres, secret=True)
@@ -157,7 +165,7 @@ class Settings:
     clickhouse_url: str | None = _setting(_web, secret=True)
     kafka_partitions: int = _setting(_number(1000), "6")
     cache_mb: int = _setting(_number(1_000_000), "300")
-    spool_mb: int = _setting(_number(100_000_000), "2048")
+    spool_mb: int | None = _setting(_number(100_000_000))
 
     address_days: timedelta = _setting(_days, "7")
     history_days: timedelta | None = _setting(_days)

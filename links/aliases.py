@@ -11,6 +11,11 @@ RESERVED = frozenset({"api", "robots.txt", "favicon.ico", ".well-known"})
 
 # What sticks to a link at the end of a sentence, in Latin and in CJK text.
 _TRAILING = "/.,;:!?)]}>'\"*\u2019\u201d\u2026\u3001\u3002\uff01\uff09\uff0c"
+# What a document or a mail program puts in and around a link. No code can hold any of it.
+_SPACES = " \t\r\n\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+_INVISIBLE = re.compile("[\xad\u200b\u200c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _ASCII = re.compile(r"[A-Za-z0-9_.~@-]*")
 # Emoji are put together with the zero-width joiner and with tag characters.
 _EMOJI_GLUE = re.compile("[\u200d\U000e0020-\U000e007f]")
@@ -66,7 +71,8 @@ class Reading(NamedTuple):
 def readings(typed: str) -> list[Reading]:
     """The codes to try, in turn."""
     # No code ends in one of these, so the exact reading need not be tried with them.
-    code = normalize(typed.rstrip(_TRAILING))
+    code = typed if typed.isascii() else normalize(_INVISIBLE.sub("", typed))
+    code = code.lstrip(_SPACES).rstrip(_TRAILING + _SPACES)
     if objection(code):
         return []
     return [Reading(each, each == code) for each in dict.fromkeys((code, code.lower()))]

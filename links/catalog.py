@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, column, func, select, table, text
+from sqlalchemy import ColumnElement, Select, column, func, select, table, text
 
 from database.connection import Database
 from database.tables import link_tags, links, routes
@@ -28,6 +28,11 @@ async def find_many(database: Database, domain: str, codes: Collection[str]) -> 
 async def by_id(database: Database, ids: Collection[int]) -> dict[int, Link]:
     rows = await database.rows(SELECT_LINKS.where(links.c.id.in_(ids)))
     return {row.id: link_of(row) for row in rows}
+
+
+async def with_external_id(database: Database, external_id: str, limit: int) -> list[Link]:
+    query = SELECT_LINKS.filter_by(external_id=clean_text(external_id, "external_id"))
+    return [link_of(row) for row in await database.rows(query.limit(limit))]
 
 
 def parse_cursor(cursor: str) -> int:
@@ -100,13 +105,9 @@ async def tags(database: Database, limit: int = 200) -> list[str]:
     return [row.tag for row in rows]
 
 
-async def any_cached(
-    database: Database, link_id: int | None, tag: str | None, domain: str | None
-) -> bool:
-    """Whether browsers or CDNs may keep the redirect of any of these links."""
-    # Spelled as in the partial index, which a bound parameter would not match.
-    cached = text("(cache_seconds IS NOT NULL OR redirect_status IN (301, 308))")
-    query = select(links.c.id).where(cached).limit(1)
+def in_scope(link_id: int | None, tag: str | None, domain: str | None) -> Select[int]:
+    """The ids of the links that a report covers."""
+    query = select(links.c.id)
     if link_id is not None:
         query = query.filter_by(id=link_id)
     if domain is not None:
@@ -114,4 +115,11 @@ async def any_cached(
     if tag:
         tagged = select(link_tags).filter_by(tag=clean_text(tag, "tag"), link_id=links.c.id)
         query = query.where(tagged.exists())
-    return bool(await database.rows(query))
+    return query
+
+
+async def any_cached(database: Database, scope: Select[int]) -> bool:
+    """Whether browsers or CDNs may keep the redirect of any of these links."""
+    # Spelled as in the partial index, which a bound parameter would not match.
+    cached = text("(cache_seconds IS NOT NULL OR redirect_status IN (301, 308))")
+    return bool(await database.rows(scope.where(cached).limit(1)))

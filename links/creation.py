@@ -1,28 +1,25 @@
 """Storing new links. Callers that arrive together share one synced commit."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from database.connection import Database, Write
-from database.tables import idempotency_keys, install, link_tags, links, routes
+from database.tables import domains, idempotency_keys, install, link_tags, links, routes
 from links import codes
+from links.code_holders import case_rivals, holders, rival_taken, taken
+from links.domains import unknown_domain
 from links.rows import SELECT_LINKS, link_of, link_row, reuse_key, route_rows, tag_rows
-from schemas.link import Created, Link, ShortName
+from resilience.batching import Batcher
+from schemas.link import DEFAULT_DOMAIN, Created, Link, ShortName
 from schemas.problems import Invalid, Problem, Taken
 
 LEASE = 10_000
 MAX_BATCH = 1000
-
-
-_HOLDERS = select(routes.c.code, routes.c.link_id).where(
-    routes.c.domain == bindparam("domain"), routes.c.code.in_(bindparam("codes", expanding=True))
-)
 
 
 class IdempotencyKey(Struct, frozen=True):
@@ -38,24 +35,8 @@ class Draft(Struct, frozen=True):
     link: Link
     reuse: bool = False
     idempotency: IdempotencyKey | None = None
-
-
-def taken(code: str) -> Taken:
-    return Taken(f"The alias {code!r} is taken.", field="custom_alias", code="alias_taken")
-
-
-async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, int | None]:
-    """The link that holds each code that was ever used: None for a released code."""
-    by_domain = defaultdict(list)
-    for domain, code in names:
-        by_domain[domain].append(code)
-    found = {}
-    for domain, wanted in by_domain.items():
-        for start in range(0, len(wanted), 10_000):
-            values = {"domain": domain, "codes": wanted[start : start + 10_000]}
-            for code, link_id in await write.execute(_HOLDERS, values):
-                found[domain, code] = link_id
-    return found
+    # False for a generated code, and for an admin's import, which must keep every printed code.
+    yields_to_rivals: bool = True
 
 
 class Creator:
@@ -63,32 +44,11 @@ class Creator:
         self._database = database
         self._numbers = range(0)
         self._key = b""
-        self._waiting: list[tuple[Draft, asyncio.Future[Created | Problem]]] = []
-        self._committer: asyncio.Task[None] | None = None
+        self._batcher = Batcher(self._commit, MAX_BATCH)
 
     async def create(self, drafts: Sequence[Draft]) -> list[Created | Problem]:
         """One result for each draft, once it is on disk."""
-        futures = [asyncio.Future[Created | Problem]() for _ in drafts]
-        self._waiting += zip(drafts, futures, strict=True)
-        if not self._committer or self._committer.done():
-            self._committer = asyncio.create_task(self._commit_waiting())
-        return await asyncio.gather(*futures)
-
-    async def _commit_waiting(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
-            try:
-                results = await self._commit([draft for draft, _ in batch])
-            except Exception as error:
-                # Those who wait behind a failed batch would only time out in their turn.
-                batch, self._waiting = batch + self._waiting, []
-                for _, future in batch:
-                    if not future.done():
-                        future.set_exception(error)
-            else:
-                for (_, future), result in zip(batch, results, strict=True):
-                    if not future.done():
-                        future.set_result(result)
+        return await asyncio.gather(*map(self._batcher.submit, drafts))
 
     async def _next_code(self) -> str:
         if not self._numbers:
@@ -100,13 +60,14 @@ class Creator:
         number, self._numbers = self._numbers[0], self._numbers[1:]
         return codes.code_for(number, self._key)
 
+    async def _coded(self, draft: Draft) -> Draft:
+        link = replace(draft.link, code=await self._next_code())
+        return replace(draft, link=link, yields_to_rivals=False)
+
     async def _commit(self, drafts: list[Draft]) -> list[Created | Problem]:
         results: dict[int, Created | Problem] = {}
         while todo := {i: draft for i, draft in enumerate(drafts) if i not in results}:
-            coded = {
-                i: replace(d, link=replace(d.link, code=d.link.code or await self._next_code()))
-                for i, d in todo.items()
-            }
+            coded = {i: d if d.link.code else await self._coded(d) for i, d in todo.items()}
             async with self._database.write(len(coded)) as write:
                 stored = await _store(write, list(coded.values()))
             for (i, draft), result in zip(todo.items(), stored, strict=True):
@@ -136,11 +97,34 @@ async def _reusable(write: Write, drafts: list[Draft]) -> dict[int | None, Link]
     return found
 
 
+async def _removed_domains(write: Write, names: set[str]) -> set[str]:
+    """One may have gone since its drafts were checked."""
+    if names := names - {DEFAULT_DOMAIN}:
+        kept = await write.execute(select(domains.c.name).where(domains.c.name.in_(names)))
+        return names - set(kept.scalars())
+    return names
+
+
+def _clash(
+    draft: Draft, held: dict[ShortName, int | None], rivals: dict[ShortName, set[str]]
+) -> Taken | None:
+    for domain, code in draft.link.short_names():
+        if held.get((domain, code)):
+            return taken(code)
+        if draft.yields_to_rivals and rivals[domain, code.lower()] - {draft.link.created_by}:
+            return rival_taken(code)
+    return None
+
+
 async def _store(write: Write, drafts: list[Draft]) -> list[Created | Problem]:
     earlier = await _earlier_requests(write, drafts)
     reusable = await _reusable(write, drafts)
     held = await holders(write, (a for draft in drafts for a in draft.link.short_names()))
     released = {name for name, holder in held.items() if holder is None}
+    rivals = await case_rivals(
+        write, (name for d in drafts if d.yields_to_rivals for name in d.link.short_names())
+    )
+    removed = await _removed_domains(write, {draft.link.domain for draft in drafts})
     results: list[Created | Problem] = []
     new: list[Link] = []
     new_keys = []
@@ -154,11 +138,16 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Created | Problem]:
         if key in reusable:
             results.append(Created(reusable[key], reused=True))
             continue
-        if clash := next((a for a in draft.link.short_names() if held.get(a)), None):
-            results.append(taken(clash[1]))
+        if draft.link.domain in removed:
+            results.append(unknown_domain(draft.link.domain))
+            continue
+        if refusal := _clash(draft, held, rivals):
+            results.append(refusal)
             continue
         link = replace(draft.link, id=revision, revision=revision)
         held |= dict.fromkeys(link.short_names(), link.id)
+        for domain, code in link.short_names() if link.custom else ():
+            rivals[domain, code.lower()].add(link.created_by)
         if key is not None:
             reusable[key] = link
         if idempotency:

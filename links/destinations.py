@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote_plus
 
 from ada_url import URL
 
+from schemas.click import UTM_PAIR
 from schemas.problems import FieldName, Invalid
 
 MAX_BYTES = 8192
@@ -17,6 +18,7 @@ _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
 _HOST_AND_PORT = re.compile(r"(localhost|[^:/]+\.[^:/]+):\d+([/?#]|$)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"https?://([^/\\?#]+)([/?#]|$)", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_ALL_VISIBLE = re.compile("[!-~]*")
 _VISIBLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
 
 
@@ -30,7 +32,10 @@ def site_of(url: URL) -> str:
 def clean_destination(
     text: str, field: str, *, schemes: Collection[str], own_sites: Collection[str]
 ) -> str:
-    """The URL to send in `Location`. A valid ASCII URL keeps its bytes."""
+    """The URL to send in `Location`. A valid ASCII URL keeps its bytes.
+
+    One of `own_sites` that names no port stands for all of its host's.
+    """
 
     def refuse(reason: str) -> Invalid:
         return Invalid(FieldName(field), f" {reason}", field=field, code="invalid_destination")
@@ -60,7 +65,7 @@ def clean_destination(
     if scheme in WEB_SCHEMES:
         if url.username or url.password:
             raise refuse("holds a user name or password, which can disguise where it leads.")
-        if site_of(url) in own_sites:
+        if site_of(url) in own_sites or site_of(url).removesuffix(f":{url.port}") in own_sites:
             raise refuse("is on one of this shortener's own domains.")
 
     # Clients disagree on where `https:host` or a backslash in the host leads.
@@ -72,14 +77,27 @@ def clean_destination(
 
 
 def with_query(destination: str, query: str) -> str:
-    """Adds a visitor's undecoded query. A key that the destination sets wins."""
+    """Adds a visitor's undecoded query.
+
+    A key that the destination sets wins, but for UTM values: the visitor's are the ones recorded,
+    so they are the ones that the destination must get.
+    """
+    if not query:
+        return destination
     address, hash_sign, fragment = destination.partition("#")
     path, _, own = address.partition("?")
-    taken = {unquote_plus(pair.partition("=")[0]) for pair in own.split("&")} | {"qr"}
-    extra = "&".join(
-        pair for pair in query.split("&") if unquote_plus(pair.partition("=")[0]) not in taken
-    )
+    if own:
+        theirs = {_key(pair).lower() for pair in UTM_PAIR.findall(query)}
+        own = "&".join(pair for pair in own.split("&") if _key(pair).lower() not in theirs)
+    taken = {*map(_key, own.split("&")), "qr"}
+    extra = "&".join(pair for pair in query.split("&") if _key(pair) not in taken)
     if not extra:
         return destination
-    extra = quote(extra, safe=_VISIBLE_ASCII, errors="surrogateescape")
+    if not _ALL_VISIBLE.fullmatch(extra):
+        extra = quote(extra, safe=_VISIBLE_ASCII, errors="surrogateescape")
     return f"{path}?{own}{'&' if own else ''}{extra}{hash_sign}{fragment}"
+
+
+def _key(pair: str) -> str:
+    key = pair.partition("=")[0]
+    return unquote_plus(key) if "%" in key or "+" in key else key

@@ -2,29 +2,41 @@
 
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
 from functools import partial
 from urllib.parse import quote
 
 from ada_url import URL
-from msgspec import UNSET
 from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from database.connection import Database
+from database.connection import Database, Write
 from database.tables import domains, links, routes
 from links.destinations import clean_destination, site_of
-from schemas.domain import Domain, DomainPatch, DomainView
+from schemas.domain import Domain, DomainView
 from schemas.link import DEFAULT_DOMAIN, Link
-from schemas.problems import Conflict, Invalid, NotFound, Problem, Taken
+from schemas.problems import Conflict, Invalid, NotFound, Problem, Taken, UsageHint
+
+Targets = dict[str, str | None]  # By field of a domain.
 
 _FRESH_SECONDS = 0.5
+_HOLDS = routes.c.link_id == links.c.id
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
+
+
+def unknown_domain(name: str) -> Invalid:
+    return Invalid(f"The domain {name} is not configured.", field="domain", code="unknown_domain")
 
 
 async def load_domains(database: Database) -> dict[str, Domain]:
     rows = await database.rows(select(domains).order_by(domains.c.name))
     return {row.name: Domain(*row) for row in rows}
+
+
+async def _stored(write: Write, name: str) -> Domain | None:
+    row = (await write.execute(select(domains).filter_by(name=name))).first()
+    return Domain(*row) if row else None
 
 
 class Domains:
@@ -65,13 +77,13 @@ class Domains:
         if name != DEFAULT_DOMAIN and name not in await self._load():
             self._stale_at = 0  # Another API process may have just added it.
             if name not in await self._load():
-                raise Invalid(
-                    f"The domain {name} is not configured.", field="domain", code="unknown_domain"
-                )
+                raise unknown_domain(name)
         return name
 
-    async def url_cleaner(self) -> Callable[[str, str], str]:
-        own = {site_of(self._base), *await self._load()}
+    async def url_cleaner(self, *also_ours: str) -> Callable[[str, str], str]:
+        # The redirector ignores the port of a request, so a host is ours on any port. Only a base
+        # URL that names its own port may share its host with another site.
+        own = {site_of(self._base), *await self._load(), *also_ours}
         return partial(clean_destination, schemes=self._schemes, own_sites=own)
 
     def short_url(self, link: Link) -> str:
@@ -85,54 +97,69 @@ class Domains:
     async def all(self) -> list[DomainView]:
         return [self._view(domain) for domain in (await self._load()).values()]
 
-    async def add(self, domain: Domain) -> DomainView:
-        if not domain.name:
+    async def clean_targets(self, typed: str, targets: Targets) -> Targets:
+        """Each target in its stored spelling. One that is empty becomes None."""
+        clean_url = await self.url_cleaner(self._stored_name(typed))
+        return {field: clean_url(url, field) if url else None for field, url in targets.items()}
+
+    async def add(self, typed: str, targets: Targets) -> DomainView:
+        if not typed:
             raise Invalid("name is empty.", field="name")
-        return await self._put(replace(domain, name=self._stored_name(domain.name)), new=True)
-
-    async def edit(self, typed: str, patch: DomainPatch) -> DomainView:
-        changes = {field: value for field, value in asdict(patch).items() if value is not UNSET}
-        return await self._put(replace(await self._get(typed), **changes), new=False)
-
-    async def _get(self, typed: str) -> Domain:
-        self._stale_at = 0
-        domain = (await self._load()).get(self._stored_name(typed))
-        if not domain:
-            raise NotFound(f"The domain {typed} is not configured.")
-        return domain
-
-    async def _put(self, domain: Domain, *, new: bool) -> DomainView:
-        own = {site_of(self._base), domain.name, *await self._load()}
-        targets = {
-            field: clean_destination(url, field, schemes=self._schemes, own_sites=own)
-            for field in ("root_url", "not_found_url")
-            if (url := getattr(domain, field))
-        }
-        domain = Domain(domain.name, **targets)
-        async with self._database.write() as write:
-            old = await write.execute(delete(domains).filter_by(name=domain.name))
-            if new and (old.rowcount or domain.name == DEFAULT_DOMAIN):
+        domain = Domain(self._stored_name(typed), **targets)
+        async with self._changing() as write:
+            if domain.name == DEFAULT_DOMAIN or await _stored(write, domain.name):
                 raise Taken("That domain is already configured.", field="name")
             await write.execute(insert(domains), asdict(domain))
-            await write.outdate_caches()
-        self._stale_at = 0
         return self._view(domain)
 
-    async def remove(self, typed: str) -> None:
-        name = (await self._get(typed)).name
-        if name == DEFAULT_DOMAIN:
-            raise Invalid("The default domain follows HOPCOUNT_BASE_URL and cannot be removed.")
-        held = select(routes.c.code).filter_by(domain=name).where(routes.c.link_id.is_not(None))
-        async with self._database.write() as write:
-            # Its visitors would land on the default domain's links of the same codes.
-            if code := (await write.execute(held.limit(1))).scalar():
+    async def edit(self, typed: str, targets: Targets) -> DomainView:
+        """The other fields stay as they are under the write lock, so that no edit is lost."""
+        async with self._changing() as write:
+            domain = replace(await self._existing(write, typed), **targets)
+            await write.execute(delete(domains).filter_by(name=domain.name))
+            await write.execute(insert(domains), asdict(domain))
+        return self._view(domain)
+
+    async def remove(self, typed: str, *, release_purged: bool = False) -> None:
+        """A domain that has codes stays: its visitors would land on the default domain's links."""
+        async with self._changing() as write:
+            if (name := (await self._existing(write, typed)).name) == DEFAULT_DOMAIN:
+                raise Invalid("The default domain follows HOPCOUNT_BASE_URL and cannot be removed.")
+            held = select(routes.c.code).filter_by(domain=name).join(links, _HOLDS)
+            if code := (await write.execute(held.where(~links.c.purged).limit(1))).scalar():
                 raise Conflict(
                     f"{name} still has codes, such as {code}. Delete and release them first.",
                     code="domain_in_use",
                 )
+            if not release_purged and (code := (await write.execute(held.limit(1))).scalar()):
+                raise Conflict(
+                    f"{name} still has codes of purged links, such as {code}",
+                    UsageHint(". Release them with release_purged=true"),
+                    ".",
+                    code="domain_in_use",
+                    details={"only_purged": True},
+                )
+            await write.execute(
+                update(routes)
+                .where(routes.c.domain == name, routes.c.link_id.is_not(None))
+                .values(link_id=None, route=None, edited=write.revision)
+            )
             await write.execute(delete(domains).filter_by(name=name))
+
+    @asynccontextmanager
+    async def _changing(self) -> AsyncIterator[Write]:
+        async with self._database.write() as write:
+            yield write
             await write.outdate_caches()
         self._stale_at = 0
+
+    async def _existing(self, write: Write, typed: str) -> Domain:
+        name = self._stored_name(typed)
+        if domain := await _stored(write, name):
+            return domain
+        if name != DEFAULT_DOMAIN:
+            raise NotFound(f"The domain {typed} is not configured.")
+        return Domain(name)
 
     async def adopt_base(self) -> None:
         """When the base URL moves to a configured domain, that domain joins the default one."""

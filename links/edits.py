@@ -1,26 +1,28 @@
 """Changing stored links. Every change goes into the log that the caches follow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, delete, insert, update
 
 from database.connection import Database, Write
-from database.tables import idempotency_keys, link_tags, links, routes
-from links.creation import holders, taken
+from database.tables import admissions, idempotency_keys, link_tags, links, routes
+from links.code_holders import case_rivals, holders, rival_taken, taken
 from links.rows import SELECT_LINKS, link_of, link_row, route_rows, tag_rows
 from schemas.link import Link
 from schemas.problems import Invalid
 
 KEEP_DELETED = timedelta(days=30)
 KEEP_IDEMPOTENCY_KEYS = timedelta(hours=24)
-_PURGE_BATCH = 100
+_KEEP_ADMISSIONS = timedelta(days=1)
+_BATCH = 100
 
 
 async def _save(write: Write, old: Link, new: Link) -> None:
     row = link_row(new)
-    del row["clicks_spent"]  # Redirectors spend clicks without the write lock.
+    if old.max_clicks and new.max_clicks:
+        del row["clicks_spent"]  # Redirectors spend clicks without the write lock.
     await write.execute(update(links).filter_by(id=new.id), row)
     if tag_rows(old) != tag_rows(new):
         old_tags = link_tags.c.tag.in_(old.tags)
@@ -32,6 +34,10 @@ async def _save(write: Write, old: Link, new: Link) -> None:
     held = await holders(write, [(new.domain, new.code)])
     if held.get((new.domain, new.code)) not in (None, new.id):
         raise taken(new.code)
+    if new.code not in (old.code, *old.other_codes):
+        rivals = await case_rivals(write, [(new.domain, new.code)])
+        if rivals[new.domain, new.code.lower()] - {new.created_by}:
+            raise rival_taken(new.code)
     codes = routes.c.code.in_([new.code, *new.other_codes])
     await write.execute(delete(routes).filter_by(domain=new.domain).where(codes))
     await write.execute(insert(routes).values(edited=new.revision), route_rows(new))
@@ -43,15 +49,29 @@ async def _load(write: Write, link_id: int) -> Link:
 
 
 async def edit(database: Database, link_id: int, change: Callable[[Link], Link]) -> Link:
-    """Applies `change` to the link as it is under the write lock, so that no edit is lost."""
-    async with database.write() as write:
-        old = await _load(write, link_id)
-        new = replace(change(old), revision=write.revision)
-        await _save(write, old, new)
-    return new
+    [link] = await edit_many(database, [link_id], change)
+    return link
 
 
-def _tombstone(link: Link, now: datetime) -> Link:
+async def edit_many(
+    database: Database, link_ids: Sequence[int], change: Callable[[Link], Link]
+) -> list[Link]:
+    """Applies `change` to each link as it is under the write lock, so that no edit is lost."""
+    edited = []
+    for start in range(0, len(link_ids), _BATCH):
+        batch = link_ids[start : start + _BATCH]
+        async with database.write(len(batch)) as write:
+            for revision, link_id in enumerate(batch, write.revision):
+                old = await _load(write, link_id)
+                new = replace(change(old), revision=revision)
+                if not (old.max_clicks and new.max_clicks):
+                    new = replace(new, clicks_spent=0)  # A cap that is set anew starts from 0.
+                await _save(write, old, new)
+                edited.append(new)
+    return edited
+
+
+def tombstone(link: Link, now: datetime) -> Link:
     """Only the codes are left, so that a printed one never leads somewhere else."""
     return Link(
         id=link.id,
@@ -75,7 +95,7 @@ async def release(database: Database, link_id: int, code: str, now: datetime) ->
         if code != old.code:
             new = replace(old, other_codes=tuple(c for c in old.other_codes if c != code))
         elif old.deleted_at:
-            new = _tombstone(old, now)
+            new = tombstone(old, now)
         else:
             raise Invalid("Delete or rename the link before you release its code.", code="in_use")
         await _save(write, old, replace(new, revision=write.revision))
@@ -88,13 +108,13 @@ async def release(database: Database, link_id: int, code: str, now: datetime) ->
 
 
 async def _purge(database: Database, due: ColumnElement[bool], now: datetime) -> int:
-    query = SELECT_LINKS.where(due, ~links.c.purged).limit(_PURGE_BATCH)
+    query = SELECT_LINKS.where(due, ~links.c.purged).limit(_BATCH)
     purged = 0
     while await database.rows(query):
-        async with database.write(_PURGE_BATCH) as write:
+        async with database.write(_BATCH) as write:
             for revision, row in enumerate(await write.execute(query), write.revision):
                 old = link_of(row)
-                await _save(write, old, replace(_tombstone(old, now), revision=revision))
+                await _save(write, old, replace(tombstone(old, now), revision=revision))
                 purged += 1
     return purged
 
@@ -106,6 +126,9 @@ async def clean_up(database: Database, now: datetime, keep_expired: timedelta | 
             delete(idempotency_keys).where(
                 idempotency_keys.c.created_at < now - KEEP_IDEMPOTENCY_KEYS
             )
+        )
+        await connection.execute(
+            delete(admissions).where(admissions.c.created_at < now - _KEEP_ADMISSIONS)
         )
     purged = await _purge(database, links.c.deleted_at < now - KEEP_DELETED, now)
     if keep_expired is not None:

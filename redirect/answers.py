@@ -1,69 +1,80 @@
 """Every kind of response that a visitor can get."""
 
+import logging
 from functools import cache
 
-from aiohttp.web import Response
 from jinja2 import Environment, PackageLoader
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schemas.problems import Problem, Unavailable
+
+log = logging.getLogger(__name__)
 
 _templates = Environment(
     loader=PackageLoader("redirect"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_PAGE_HEADERS = {
-    "Cache-Control": "no-store",
-    "Content-Type": "text/html; charset=utf-8",
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "X-Robots-Tag": "noindex",
-}
+_NO_STORE = "Cache-Control: no-store\r\n"
+_PAGE_HEADERS = (
+    f"{_NO_STORE}Content-Type: text/html; charset=utf-8\r\n"
+    "Content-Security-Policy: "
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'\r\n"
+    "X-Content-Type-Options: nosniff\r\nX-Robots-Tag: noindex\r\n"
+)
 
 
-def redirect(url: str, status: int = 302, max_age: int = 0) -> Response:
-    caching = f"public, max-age={max_age}" if max_age else "no-store"
-    # Not web.HTTPFound, which would respell the URL.
-    return Response(status=status, headers={"Location": url, "Cache-Control": caching})
+class Answer(Struct, frozen=True, gc=False):
+    status: int
+    headers: str  # Whole lines, ready to send.
+    body: bytes = b""
+
+
+def redirect(url: str, status: int = 302, max_age: int = 0) -> Answer:
+    caching = f"Cache-Control: public, max-age={max_age}\r\n" if max_age else _NO_STORE
+    # A destination is visible ASCII, so it cannot end the header.
+    return Answer(status, f"Location: {url}\r\n{caching}")
 
 
 def _render(name: str, **values: object) -> bytes:
     return _templates.get_template(f"{name}.html").render(values).encode(errors="replace")
 
 
-_render_fixed = cache(_render)
+def page(name: str, status: int = 200, **values: object) -> Answer:
+    return Answer(status, _PAGE_HEADERS, _render(name, **values))
 
 
-def page(name: str, status: int = 200, **values: object) -> Response:
-    return Response(status=status, body=_render(name, **values), headers=_PAGE_HEADERS)
-
-
-def notice(status: int, title: str, text: str) -> Response:
+@cache
+def notice(status: int, title: str, text: str) -> Answer:
     """A page of fixed words, rendered once."""
-    body = _render_fixed("notice", title=title, text=text)
-    return Response(status=status, body=body, headers=_PAGE_HEADERS)
+    return page("notice", status, title=title, text=text)
 
 
-def retry_after(response: Response, seconds: int) -> Response:
-    response.headers["Retry-After"] = str(seconds)
-    return response
+def retry_after(answer: Answer, seconds: int) -> Answer:
+    return replace(answer, headers=f"{answer.headers}Retry-After: {seconds}\r\n")
 
 
-def not_found() -> Response:
+def not_found() -> Answer:
     return notice(404, "Link not found", "Check the address for typing mistakes. Case matters.")
 
 
-def not_yet() -> Response:
+def not_yet() -> Answer:
     return notice(404, "This link is not active yet", "Please come back later.")
 
 
-def gone(destination: str | None = None) -> Response:
+@cache
+def gone() -> Answer:
+    return page("gone", 410, destination=None)
+
+
+def expired(destination: str) -> Answer:
     return page("gone", 410, destination=destination)
 
 
-def browsers_only() -> Response:
+def browsers_only() -> Answer:
     return notice(200, "Short link", "Open this link in a browser to continue.")
 
 
-def api_elsewhere() -> Response:
+def api_elsewhere() -> Answer:
     return notice(
         404,
         "The API has its own port",
@@ -71,19 +82,28 @@ def api_elsewhere() -> Response:
     )
 
 
-def unavailable() -> Response:
+def unavailable() -> Answer:
     return retry_after(notice(503, "Back in a moment", "Please try this link again shortly."), 5)
 
 
-def no_prefetch() -> Response:
+def failure(error: BaseException) -> Answer:
+    if isinstance(error, Unavailable):
+        return unavailable()
+    if isinstance(error, Problem):
+        return page("notice", error.status, title="That did not work", text=error.detail)
+    log.error("A visit failed", exc_info=error)
+    return notice(500, "Something went wrong", "Please try this link again later.")
+
+
+def no_prefetch() -> Answer:
     """The browser drops a failed prefetch and makes the real visit, which is then counted."""
-    return Response(status=503, headers={"Cache-Control": "no-store"})
+    return Answer(503, _NO_STORE)
 
 
-def wrong_method() -> Response:
-    return Response(status=405, headers={"Allow": "GET, HEAD", "Cache-Control": "no-store"})
+def wrong_method() -> Answer:
+    return Answer(405, f"Allow: GET, HEAD\r\n{_NO_STORE}")
 
 
-def robots() -> Response:
+def robots() -> Answer:
     # Chat apps obey this file when they draw a link's preview.
-    return Response(text="User-agent: *\nAllow: /\n")
+    return Answer(200, "Content-Type: text/plain; charset=utf-8\r\n", b"User-agent: *\nAllow: /\n")

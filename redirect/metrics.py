@@ -5,7 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 
 from links.routing.resolver import Resolver
 from spool.writer import SpoolWriter
@@ -55,6 +60,9 @@ class WorkerMetrics:
         yield _counter("hopcount_lookups", "Look-ups by the tier that answered", "tier", tiers)
         yield CounterMetricFamily(
             "hopcount_lookup_batches", "Trips to the stores for misses", self._resolver.batches
+        )
+        yield GaugeMetricFamily(
+            "hopcount_spool_limit_bytes", "Past it, clicks are lost", self._spool.limit
         )
         drops = {reason: self._spool.drops[reason] for reason in _DROP_REASONS}
         yield _counter("hopcount_dropped_clicks", "Hits answered but not kept", "reason", drops)

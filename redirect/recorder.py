@@ -1,71 +1,55 @@
-"""From a request to a hit in the spool."""
+"""Hits go on file before their answers leave: one write for each turn of the event loop."""
 
-import time
+import asyncio
+from time import time
 
-from aiohttp.hdrs import ACCEPT_LANGUAGE, FORWARDED, REFERER, USER_AGENT, X_FORWARDED_FOR
-from aiohttp.web import BaseRequest
-from multidict import istr
-
+from redirect.answers import Answer
+from redirect.metrics import AnswerCounts
+from redirect.visit import Visit
 from schemas.click import Hit
 from spool.writer import SpoolWriter
-from visitors.addresses import Proxies
-from visitors.hit_fields import MAX_AGENT, MAX_LANGUAGE, MAX_REFERRER, campaign_of, clip, is_scan
-
-_REAL_IP, _GPC, _DNT = istr("X-Real-IP"), istr("Sec-GPC"), istr("DNT")
+from visitors.hit_fields import campaign_of, is_scan
 
 
 class Recorder:
-    def __init__(self, spool: SpoolWriter, proxies: Proxies) -> None:
-        self._append = spool.append
-        self._proxies = proxies
-        self._ignored = self._forwarded = self._not_forwarded = 0
+    def __init__(self, spool: SpoolWriter) -> None:
+        self.counts = AnswerCounts()
+        self._spool = spool
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._hits: list[Hit] = []
+        self._answers: list[tuple[Visit, Answer]] = []
 
-    def address(self, request: BaseRequest) -> str:
-        peer, headers = request.remote or "", request.headers
-        if not self._proxies.trusts(peer):
-            self._ignored += (
-                X_FORWARDED_FOR in headers or FORWARDED in headers or _REAL_IP in headers
-            )
-            return peer
-        if forwarded := headers.getall(X_FORWARDED_FOR, None):
-            self._forwarded += 1
-            return self._proxies.visitor(peer, ",".join(forwarded))
-        self._not_forwarded += 1
-        return peer
-
-    def suspects_proxy(self, *, public: bool) -> bool:
-        """Whether addresses seem to have been lost since it last said so."""
-        # A few visits with no header are only the operator, trying a link on the server.
-        silent = public and not self._forwarded and self._not_forwarded >= 20
-        if not (silent or self._ignored):
-            return False
-        self._ignored = self._not_forwarded = 0
-        return True
-
-    def record(
-        self,
-        request: BaseRequest,
-        link_id: int,
-        query: str,
-        destination: str,
-        variant: str = "",
-        referrer: str | None = None,
-    ) -> None:
-        header = request.headers.get
-        if referrer is None:
-            referrer = header(REFERER, "")
-        self._append(
+    def record(self, visit: Visit, link_id: int, destination: str, variant: str = "") -> None:
+        """Must be followed by `answer`, with no wait in between."""
+        query = visit.query
+        self._hits.append(
             Hit(
                 link_id,
-                time.time_ns() // 1_000_000,
-                self.address(request),
-                clip(header(USER_AGENT, ""), MAX_AGENT),
-                clip(referrer, MAX_REFERRER),
-                clip(header(ACCEPT_LANGUAGE, ""), MAX_LANGUAGE),
+                int(visit.time * 1000),
+                visit.address,
+                visit.agent,
+                visit.referrer,
+                visit.language,
                 campaign_of(query, destination) if query or "?" in destination else "",
                 variant,
-                request.method == "HEAD",
-                is_scan(query) if query else False,
-                header(_GPC) == "1" or header(_DNT) == "1",
+                visit.method == "HEAD",
+                is_scan(query) if "qr" in query else False,
+                visit.private,
+                visit.country,
             )
         )
+
+    def answer(self, visit: Visit, answer: Answer) -> None:
+        if not self._answers:
+            self._call_soon(self.flush)
+        self._answers.append((visit, answer))
+
+    def flush(self) -> None:
+        answers, self._answers = self._answers, []
+        if hits := self._hits:
+            self._hits = []
+            self._spool.append(hits)
+        now, count = time(), self.counts.add
+        for visit, answer in answers:
+            count(answer.status, now - visit.time)
+            visit.reply(answer)

@@ -37,7 +37,7 @@ async def until_done(work: Callable[[], Awaitable[T]], consequence: str) -> T:
 
     Data of a newer release is waited on too: to exit at a start would stop the redirects as well.
     """
-    outage = Outage(consequence, "Clicks flow again")
+    outage = Outage(consequence, "The wait is over")
     while True:
         try:
             result = await work()

@@ -3,6 +3,7 @@
 Both are encoded by position, so a change of fields needs a new `schemas.segment.VERSION`.
 """
 
+import re
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -13,6 +14,9 @@ from schemas.dimensions import LABELS
 # Decoding refuses what the history could not hold, so that one record cannot fail a batch.
 Count = Annotated[int, Meta(ge=0)]
 Millis = Annotated[int, Meta(ge=0, lt=2**32 * 1000)]  # Since the epoch.
+
+# One value of a campaign, in an undecoded query or URL.
+UTM_PAIR = re.compile(r"(?<![^?&])utm_(?:source|medium|campaign|term|content)=[^&#]{1,600}", re.I)
 
 
 class Hit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -29,7 +33,7 @@ class Hit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     head: bool = False
     qr: bool = False
     private: bool = False  # The visitor sent Sec-GPC or DNT.
-    country: str = ""  # Set only by imports that already know it.
+    country: str = ""  # If a trusted proxy or an imported file gives it.
 
 
 class Click(Struct, frozen=True, array_like=True, gc=False):
@@ -84,3 +88,4 @@ class ClickPage(Struct, frozen=True):
     items: list[ClickRecord]
     next: str  # Where to go on from, now or later.
     more: bool  # Whether to go on now.
+    notes: list[str] = []

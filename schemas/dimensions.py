@@ -8,6 +8,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+CHANNELS = (
+    *("direct", "search", "paid_search", "social", "mail", "ai", "sms", "print", "qr"),
+    *("affiliate", "push", "display", "other"),
+)
+DEVICES = ("desktop", "mobile", "tablet", "tv", "console")
+BOT_KINDS = ("preview", "search", "ai", "monitor", "script", "other")
+
 Panel = Literal["Places", "Sources", "Devices", "UTM", "Top links", "Bots"]
 
 
@@ -20,6 +27,8 @@ class Dimension(Struct, frozen=True):
     kind: type[str | int | bool] = str  # Empty text means unknown.
     stored_as: str = ""  # The column and the field of `Click`, if not `name`.
     shown_first: bool = False  # In its panel.
+    # What every value looks like, and an example. A filter that cannot match is then refused.
+    form: tuple[str, str] | None = None
 
     @property
     def column(self) -> str:
@@ -31,17 +40,44 @@ class Dimension(Struct, frozen=True):
         return self.panel == "Bots"
 
 
+def _one_of(values: tuple[str, ...]) -> tuple[str, str]:
+    return "|".join(values), ", ".join(values)
+
+
 _UTM = "From the short URL, or else the destination"
 _TABLE = (
-    Dimension("country", "Country", "Countries", "Places", "ISO 3166-1 code"),
+    Dimension(
+        "country",
+        "Country",
+        "Countries",
+        "Places",
+        "ISO 3166-1 code",
+        form=("(?!UK)[A-Z]{2}", "GB"),
+    ),
     Dimension("region", "Region", "Regions", "Places", "State or province"),
     Dimension("city", "City", "Cities", "Places", "City"),
-    Dimension("referrer", "Referrer", "Referrers", "Sources", "Host without www., or an app id"),
-    Dimension("channel", "Channel", "Channels", "Sources", "The kind of source"),
+    Dimension(
+        "referrer",
+        "Referrer",
+        "Referrers",
+        "Sources",
+        "Host without www., or an app id",
+        form=(r"(?!www\.)[\w.:\[\]-]+", "example.com"),
+    ),
+    Dimension(
+        "channel", "Channel", "Channels", "Sources", "The kind of source", form=_one_of(CHANNELS)
+    ),
     Dimension("browser", "Browser", "Browsers", "Devices", "Browser family"),
     Dimension("os", "System", "Systems", "Devices", "Operating system family"),
-    Dimension("device", "Device", "Types", "Devices", "Kind of device"),
-    Dimension("language", "Language", "Languages", "Devices", "The browser's first language"),
+    Dimension("device", "Device", "Types", "Devices", "Kind of device", form=_one_of(DEVICES)),
+    Dimension(
+        "language",
+        "Language",
+        "Languages",
+        "Devices",
+        "The browser's first language",
+        form=("[a-z]{2,3}", "de"),
+    ),
     Dimension("utm_source", "UTM source", "Source", "UTM", _UTM),
     Dimension("utm_medium", "UTM medium", "Medium", "UTM", _UTM),
     Dimension("utm_campaign", "UTM campaign", "Campaign", "UTM", _UTM, shown_first=True),
@@ -51,7 +87,9 @@ _TABLE = (
     Dimension("variant", "Variant", "Variants", "Sources", "The rule or variant that was served"),
     Dimension("link", "Link", "Links", "Top links", "Joins to links.id", int, "link_id"),
     Dimension("bot", "Bot", "Names", "Bots", "The name of the bot", stored_as="bot_name"),
-    Dimension("bot_kind", "Kind of bot", "Kinds", "Bots", "What the bot is for"),
+    Dimension(
+        "bot_kind", "Kind of bot", "Kinds", "Bots", "What the bot is for", form=_one_of(BOT_KINDS)
+    ),
 )
 
 DIMENSIONS = {dimension.name: dimension for dimension in _TABLE}

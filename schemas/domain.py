@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+TARGETS = ("root_url", "not_found_url")
+
 
 class Domain(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(max_length=253, examples=["go.example.com"])]

@@ -201,3 +201,14 @@ class Block(Struct, frozen=True, forbid_unknown_fields=True):
 class Created(Struct, frozen=True):
     link: Link
     reused: bool = False
+
+
+class Erasure(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which links to erase. Give one of the two."""
+
+    external_id: ExternalId | None = None
+    link_id: Annotated[int, Meta(ge=1, le=2**62)] | None = None
+
+
+class Erased(Struct, frozen=True):
+    short_urls: list[str]

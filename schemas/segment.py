@@ -40,6 +40,7 @@ class _Versioned(Struct):
 
 _encoder = msgspec.json.Encoder()
 _clicks = msgspec.json.Decoder(Click)
+encode_lines = _encoder.encode_lines
 decode_hit = msgspec.json.Decoder(Hit).decode
 
 

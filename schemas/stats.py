@@ -17,6 +17,9 @@ INTERVALS: tuple[Interval, ...] = get_args(Interval)
 
 PARAMETERS = ("from", "to", "tz", "interval", "by", "limit", "visitors", "tag", "domain")
 
+# A series' edges travel as one parameter, which a ClickHouse server limits to 128 KiB.
+MAX_BUCKETS = 10_000
+MAX_FILTERS = 50
 MAX_LIMIT = 1_000
 MAX_FILTER_LENGTH = 2_000
 YEARS = range(1970, 2200)
@@ -33,9 +36,11 @@ class StatsQuery(Struct, frozen=True, kw_only=True):
     domain: str | None = None  # None is every domain, and "" the default one.
     start: datetime | None = None
     end: datetime | None = None  # Not included.
-    filters: tuple[tuple[str, Value], ...] = ()  # By dimension. "" means unknown.
+    # By dimension. "" means unknown, and of several values for one, any will do.
+    filters: tuple[tuple[str, Value], ...] = ()
     tz: str = "UTC"
-    interval: Interval = "day"
+    interval: Interval | None = None  # None is days, or longer where those would be too many.
+    most_buckets: int = MAX_BUCKETS  # When the interval is chosen.
     by: tuple[str, ...] = ("country", "referrer")
     limit: int = 10
     visitors: bool = True
@@ -64,10 +69,27 @@ class LinkRow(Row, frozen=True):
     title: str | None
 
 
+class Loss(Struct, frozen=True):
+    """Hits that were answered but could not be kept."""
+
+    hits: int
+    first_at: datetime
+    last_at: datetime
+
+    @property
+    def note(self) -> str:
+        return (
+            f"Up to {self.hits:,} {'hit is' if self.hits == 1 else 'hits are'} missing. They were "
+            f"answered from {self.first_at:%Y-%m-%d %H:%M:%S} to {self.last_at:%Y-%m-%d %H:%M:%S} "
+            "UTC, while the disk or the spool could not take them."
+        )
+
+
 class SqlResult(Struct, frozen=True):
     columns: list[str]
     types: list[str]
     rows: list[list[Any]]
+    notes: list[str] = []
 
 
 class Report(Struct, frozen=True, omit_defaults=True):
@@ -79,6 +101,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     series: list[Bucket]
     by: dict[str, list[Row]]
     other: dict[str, int]
+    interval: Interval
+    lost: Loss | None = None
     notes: list[str] = []
 
 
@@ -90,10 +114,13 @@ def parse_query(params: Mapping[str, str]) -> StatsQuery:
         if name not in PARAMETERS and name not in DIMENSIONS:
             valid = ", ".join((*PARAMETERS, *DIMENSIONS))
             raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
-        if name in seen:
+        if name in seen and name not in DIMENSIONS:
             raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
         seen.add(name)
 
+    filters = tuple((n, _filter(n, text)) for n, text in params.items() if n in DIMENSIONS)
+    if len(filters) > MAX_FILTERS:
+        raise Invalid(f"A report takes at most {MAX_FILTERS} filters.")
     defaults = StatsQuery()
     zone = parse_zone(params.get("tz") or defaults.tz)
     start = _bound("from", params.get("from"), zone, days_later=0)
@@ -105,9 +132,9 @@ def parse_query(params: Mapping[str, str]) -> StatsQuery:
         domain=_text("domain", params.get("domain", "")) or None,
         start=start,
         end=end,
-        filters=tuple((name, _filter(name, params[name])) for name in DIMENSIONS if name in params),
+        filters=filters,
         tz=zone.key,
-        interval=_interval(params.get("interval") or defaults.interval),
+        interval=_interval(params["interval"]) if params.get("interval") else None,
         by=_dimensions(params["by"]) if "by" in params else defaults.by,
         limit=_number("limit", params.get("limit") or str(defaults.limit), MAX_LIMIT),
         visitors=_truth("visitors", params.get("visitors") or "true"),
@@ -177,7 +204,17 @@ def _filter(name: str, text: str) -> Value:
         return _truth(name, text or "false")
     if kind is int:
         return _number(name, text, 2**63 - 1)
-    return _text(name, text).upper() if name == "country" else _text(name, text)
+    if not (_text(name, text) and (form := DIMENSIONS[name].form)):
+        return text
+    pattern, example = form
+    value = text.upper() if name == "country" else text.lower()
+    if not re.fullmatch(pattern, value):
+        raise Invalid(
+            f"No click has the {name} {text[:80]!r}. Give one value, such as {example}. "
+            f"For several, repeat the filter: {name}=…&{name}=…",
+            field=name,
+        )
+    return value
 
 
 def _text(name: str, text: str) -> str:

@@ -29,11 +29,13 @@ SERVERS: dict[str, type[Server]] = {Replica.name: Replica}
 SERVERS |= {kind.name: kind for kind in BACK_ENDS.values()}
 
 
-def up(folder: Path) -> None:
+def up(folder: Path, only: str | None) -> None:
     packages.install()
     packages.check()
     site = Site.prepare(folder)
-    servers = {setting: kind(site) for setting, kind in BACK_ENDS.items()}
+    servers = {
+        setting: kind(site) for setting, kind in BACK_ENDS.items() if only in (None, kind.name)
+    }
     try:
         with ThreadPoolExecutor(len(servers)) as pool:
             list(pool.map(Server.start, servers.values()))
@@ -64,6 +66,8 @@ def parser() -> argparse.ArgumentParser:
     }.items():
         command = verbs.add_parser(verb, help=does)
         command.add_argument("folder", metavar="DIR", type=lambda text: Path(text).resolve())
+        if verb == "up":
+            command.add_argument("--only", choices=[kind.name for kind in BACK_ENDS.values()])
         if verb in ("kill", "start"):
             command.add_argument("name", choices=SERVERS)
     return root
@@ -77,7 +81,7 @@ def main() -> None:
         case "install":
             packages.install(args.also)
         case "up":
-            up(args.folder)
+            up(args.folder, args.only)
         case "down":
             down(args.folder)
         case "kill":

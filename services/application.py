@@ -50,7 +50,7 @@ def create_services(
     return Services(
         authenticator=Authenticator(stores, keys, limiter, proxies),
         links=links,
-        domains=DomainService(stores),
+        domains=DomainService(stores, screen),
         keys=KeyService(keys),
         abuse=AbuseService(stores, links),
         reports=reports,

@@ -12,7 +12,7 @@ from resilience.limiter import Limiter
 from schemas.key import Key
 from schemas.problems import Unauthorized
 from services.stores import Stores
-from visitors.addresses import Proxies
+from visitors.addresses import Proxies, network_of
 
 FAILED_SIGN_INS = "20/minute"
 SESSION_SECONDS = int(sessions.LIFETIME.total_seconds())
@@ -25,7 +25,8 @@ class Authenticator:
         self._familiar: TTLCache[tuple[str, str], bool] = TTLCache(10_000, ttl=86_400)
 
     async def by_key(self, secret: str, peer: str, headers: MultiMapping[str]) -> Key:
-        address = self._proxies.visitor(peer, ",".join(headers.getall("X-Forwarded-For", ())))
+        forwarded = ",".join(headers.getall(self._proxies.address_header, ()))
+        address = network_of(self._proxies.visitor(peer, forwarded))
         digest = digest_of(secret)
         if (address, digest) in self._familiar and (key := await self._keys.find(digest)):
             return key

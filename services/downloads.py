@@ -18,6 +18,7 @@ class Download(NamedTuple):
     name: str
     kind: Format
     chunks: AsyncIterator[bytes]
+    notes: Sequence[str] = ()  # Why it may lack rows.
 
 
 def download(

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from prometheus_client import Gauge
 
 from schemas.key import Key
 from schemas.problems import Unavailable
+from schemas.stats import Loss
 from services.stores import Stores
 from spool.folder import backlog
 from streams.kafka import STAGES, Kafka, Position
@@ -22,6 +23,7 @@ Check = Callable[[], Awaitable[None]]
 
 CHECK_SECONDS = 3
 BEHIND_SECONDS = 10
+_LOSS_SHOWN_FOR = timedelta(days=7)  # The figures that it touches say so for good.
 
 _UP = Gauge("hopcount_store_up", "Whether the API reaches a store", ["store"])
 _LAG = Gauge("hopcount_consumer_lag", "Segments in Kafka that a stage has not done", ["stage"])
@@ -35,6 +37,7 @@ class Notice(Struct, frozen=True):
 class HealthStatus(Struct, frozen=True):
     warnings: list[Notice]
     geo_credit: Credit | None  # Show it wherever places are shown.
+    lost: Loss | None  # All that was ever lost.
 
 
 BEHIND = Notice("behind", "The pipeline is behind, so the newest clicks are not counted yet.")
@@ -50,7 +53,7 @@ class Health:
     def __init__(self, stores: Stores, locator: Locator) -> None:
         self._database, self._history = stores.database, stores.history
         self._counters, self._kafka = stores.counters, stores.kafka
-        self._spool, self._locator = stores.spool, locator
+        self._spool, self._losses, self._locator = stores.spool, stores.losses, locator
         self._running: dict[str, asyncio.Task[None]] = {}
         self._down: set[str] = set()
         self._behind: set[str] = set()
@@ -63,7 +66,10 @@ class Health:
             warnings.append(BEHIND)
         if self._untrusted_proxy:
             warnings.append(Notice("untrusted_proxy", proxy_warning.TEXT))
-        return HealthStatus(warnings, self._locator.credit)
+        lost = self._losses.total
+        if lost and lost.last_at > datetime.now(UTC) - _LOSS_SHOWN_FOR:
+            warnings.append(Notice("clicks_lost", lost.note))
+        return HealthStatus(warnings, self._locator.credit, lost)
 
     def delays(self) -> list[str]:
         """Why a report may lack the newest clicks."""

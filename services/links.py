@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from links import aliases, catalog, codes, edits
 from links.creation import Creator, Draft, IdempotencyKey
 from links.passwords import hash_password
-from links.screening.screen import Screen
+from links.screening.screen import Screen, listed_destination
 from links.validation import clean_link, clean_text
 from resilience.limiter import Limiter
 from resilience.rates import parse_rate
@@ -46,10 +46,8 @@ def _refuse_listed(link: Link, listed: dict[str, str]) -> None:
     for url in link.destinations():
         if url in listed:
             field = "fallback_url" if url == link.fallback_url else "rules"
-            raise Invalid(
-                f"The destination {url[:200]} is refused: {listed[url]}",
-                field="long_url" if url == link.long_url else field,
-                code="listed_destination",
+            raise listed_destination(
+                url, listed[url], "long_url" if url == link.long_url else field
             )
 
 
@@ -225,7 +223,12 @@ class LinkService:
         clean_url = await self._domains.url_cleaner()
 
         def patched(old: Link) -> Link:
-            return clean_link(_renamed(replace(old, **changes), alias or old.code), clean_url)
+            # A destination that stays may be on a host that has become one of ours since.
+            kept = old.destinations()
+            return clean_link(
+                _renamed(replace(old, **changes), alias or old.code),
+                lambda url, field: url if url in kept else clean_url(url, field),
+            )
 
         # Screening may call out, so it cannot wait for the write lock.
         preview = patched(link)

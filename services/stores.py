@@ -6,6 +6,7 @@ from pathlib import Path
 from clickhouse.connection import ClickHouse
 from database.connection import Database
 from links.domains import Domains
+from services.losses import Losses
 from streams.counters import Counters
 from streams.enrichment import Enricher
 from streams.kafka import Kafka
@@ -19,6 +20,7 @@ class Stores:
     kafka: Kafka | None
     domains: Domains
     enricher: Enricher
+    losses: Losses
     spool: Path
     scratch: Path  # For temporary files: unlike the system's folder, it is never in memory.
     secret: bytes

@@ -1,28 +1,24 @@
 """Handing sealed segments on. A segment is deleted only once it is delivered."""
 
 import asyncio
-import fcntl
 import logging
-import os
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from resilience.outages import Outage
 from resilience.retry import every
-from schemas.problems import NewerFormat, Unreadable
-from schemas.segment import open_segment
-from spool.folder import segment_names
+from schemas.problems import NewerFormat
+from spool.folder import claim, segment_names
+from spool.packs import segments_in
 
 log = logging.getLogger(__name__)
 
 Deliver = Callable[[Sequence[bytes]], Awaitable[None]]
 
 POLL_SECONDS = 0.2
-_BATCH_SEGMENTS = 200
+_BATCH_FILES = 200
 _BATCH_BYTES = 4 * 1024 * 1024
-_ABANDONED_SECONDS = 60
 
 
 class Shipper:
@@ -46,7 +42,7 @@ class Shipper:
         while waiting:
             with ExitStack() as locks:
                 claimed = await asyncio.to_thread(self._claim, waiting, locks, errors)
-                if whole := [data for data in claimed.values() if b"\n" in data]:
+                if whole := [segment for segments in claimed.values() for segment in segments]:
                     await self._deliver(whole)
                 for path in claimed:
                     path.unlink(missing_ok=True)
@@ -57,36 +53,18 @@ class Shipper:
 
     def _claim(
         self, waiting: list[str], locks: ExitStack, errors: list[OSError]
-    ) -> dict[Path, bytes]:
-        claimed: dict[Path, bytes] = {}
+    ) -> dict[Path, list[bytes]]:
+        claimed: dict[Path, list[bytes]] = {}
         size = 0
-        while waiting and len(claimed) < _BATCH_SEGMENTS and size < _BATCH_BYTES:
+        while waiting and len(claimed) < _BATCH_FILES and size < _BATCH_BYTES:
             path = self._folder / waiting.pop()
             try:
-                status = path.stat()
-                if not status.st_size and status.st_mtime > time.time() - _ABANDONED_SECONDS:
-                    continue
-                with ExitStack() as lock:
-                    file = lock.enter_context(path.open("rb"))
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    linked = os.fstat(file.fileno()).st_nlink
-                    if linked and self._is_known(path, data := file.read()):
-                        locks.push(lock.pop_all())
-                        claimed[path] = data
-                        size += len(data)
-            except (FileNotFoundError, BlockingIOError):
-                pass  # Another shipper has it, or its owner is still writing.
+                if (data := claim(path, locks)) is not None:
+                    claimed[path] = segments_in(data)
+                    size += sum(map(len, claimed[path]))
+            except NewerFormat as refusal:
+                log.error("%s: %s", path, refusal)
+                self.refused[path.name] = refusal
             except OSError as error:
                 errors.append(error)
         return claimed
-
-    def _is_known(self, path: Path, data: bytes) -> bool:
-        try:
-            open_segment(data, "hits")
-        except NewerFormat as refusal:
-            log.error("%s: %s", path, refusal)
-            self.refused[path.name] = refusal
-            return False
-        except Unreadable:
-            pass  # Enrichment keeps it as a dead letter.
-        return True

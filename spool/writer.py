@@ -8,28 +8,31 @@ import os
 import secrets
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from resilience.files import sync_folder
 from schemas.click import Hit
-from schemas.segment import VERSION, Header, line
-from spool.folder import backlog, new_path
+from schemas.segment import VERSION, Header, encode_lines, line
+from spool.folder import LEAST_DEFAULT_BYTES, backlog, default_limit, new_path
+from spool.losses import LossRecorder
 
 log = logging.getLogger(__name__)
 
 SEAL_SECONDS = 0.25
 SEAL_HITS = 1000
 SEAL_BYTES = 256 * 1024
-_MAX_UNSYNCED = 256
+_MAX_UNSYNCED = 128
 
 
 class SpoolWriter:
-    def __init__(self, folder: Path, max_bytes: int) -> None:
+    def __init__(self, folder: Path, max_bytes: int | None, losses: LossRecorder) -> None:
+        """Without `max_bytes`, the limit follows the room on the disk."""
         self.drops: Counter[str] = Counter()
+        self.limit = max_bytes or LEAST_DEFAULT_BYTES
         self._logged: Counter[str] = Counter()
-        self._folder = folder
-        self._max_bytes = max_bytes
+        self._folder, self._max_bytes, self._losses = folder, max_bytes, losses
         self._used = 0
         self._file: int | None = None
         self._hits = self._bytes = 0
@@ -37,32 +40,35 @@ class SpoolWriter:
         self._syncing: set[asyncio.Future[None]] = set()
         self._failure: str | None = None
 
-    def append(self, hit: Hit) -> None:
-        """Once this returns, the hit survives the process, or is counted in `drops`."""
+    def append(self, hits: Sequence[Hit]) -> None:
+        """Once this returns, each hit survives the process, or is on record as lost."""
         file = self._file
         if file is None and (file := self._open()) is None:
-            self.drops[self._failure or "spool_full"] += 1
-            return
-        record = line(hit)
+            return self._drop(hits)
+        records, written = encode_lines(hits), 0
         try:
-            if os.write(file, record) < len(record):
-                raise OSError(errno.ENOSPC, "short write")
+            while written < len(records):
+                written += os.write(file, records[written:] if written else records)
         except OSError as error:
-            self.drops[self._fail(error)] += 1
-            self._seal()  # Nothing may follow a torn record.
-            return
-        self._hits += 1
-        self._bytes += len(record)
-        if self._hits >= SEAL_HITS or self._bytes >= SEAL_BYTES:
+            self._fail(error)
+            self._drop(hits[records.count(b"\n", 0, written) :])
+        self._hits += len(hits)
+        self._bytes += written
+        # Nothing may follow a torn record.
+        if written < len(records) or self._hits >= SEAL_HITS or self._bytes >= SEAL_BYTES:
             self._seal()
+        return None
 
-    def _fail(self, error: OSError) -> str:
+    def _drop(self, hits: Sequence[Hit]) -> None:
+        self.drops[self._failure or "spool_full"] += len(hits)
+        self._losses.add(hits)
+
+    def _fail(self, error: OSError) -> None:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         self._failure = "disk_full" if full else "disk_error"
-        return self._failure
 
     def _open(self) -> int | None:
-        if self._failure or self._used >= self._max_bytes:
+        if self._failure or self._used >= self.limit:
             return None
         path, file = new_path(self._folder), None
         try:
@@ -112,14 +118,19 @@ class SpoolWriter:
         while True:
             started = time.monotonic()
             try:
-                self._used = (await asyncio.to_thread(backlog, self._folder)).disk_bytes
+                self._used, self.limit = await asyncio.to_thread(self._measure)
                 self._failure = None
             except OSError as error:
                 self._fail(error)
+            self._losses.refresh()
             if started >= log_at and self._log_drops():
                 log_at = started + 10
             # Measuring a large backlog is slow, and must not take the worker's time.
             await asyncio.sleep(max(1.0, 50 * (time.monotonic() - started)))
+
+    def _measure(self) -> tuple[int, int]:
+        used = backlog(self._folder).disk_bytes
+        return used, self._max_bytes or default_limit(self._folder, used)
 
     def _log_drops(self) -> bool:
         if new := self.drops - self._logged:

@@ -15,9 +15,10 @@ from typing import Any
 import faust
 from aiokafka.errors import CommitFailedError, IllegalStateError
 
-from resilience.retry import until_done
+from resilience.outages import Outage
+from resilience.retry import Job, until_done
 from schemas.problems import Problem, Unavailable
-from streams.kafka import MAX_RECORD_BYTES, STAGES, Kafka, Position
+from streams.kafka import MAX_RECORD_BYTES, STAGES, Kafka, Position, TopicsMissing
 
 Handle = Callable[[Sequence[bytes]], Awaitable[None]]
 
@@ -59,11 +60,18 @@ def _app(kafka: Kafka, stage: str, folder: Path) -> Any:
     )
 
 
+def _is_behind(positions: dict[int, Position], known: dict[int, int]) -> bool:
+    return any(n not in positions or positions[n].next < offset for n, offset in known.items())
+
+
 class StageAgent:
-    def __init__(self, kafka: Kafka, stage: str, handle: Handle) -> None:
+    def __init__(self, kafka: Kafka, stage: str, handle: Handle, create_topics: Job) -> None:
         self.joined = asyncio.Event()
         self._kafka, self._stage, self._handle = kafka, stage, handle
+        self._create_topics = create_topics
         self._next: dict[int, int] = {}
+        self._committed: dict[int, int] = {}
+        self._rebalances_checked = 0
         self._busy = False
 
     async def run(self, folder: Path) -> None:
@@ -86,6 +94,8 @@ class StageAgent:
             await asyncio.Event().wait()
 
         async def on_joined(*_: object, **__: object) -> None:
+            if not self.joined.is_set():
+                self._rebalances_checked = app.rebalancing_count
             self.joined.set()
 
         async def supervise() -> None:
@@ -98,14 +108,31 @@ class StageAgent:
         try:
             done, _ = await asyncio.wait([ended, *running], return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
-            raise Problem(f"The {self._stage} agent lost its place in Kafka, and starts again.")
+            raise self._lost_place()
         finally:
             threading.excepthook = lambda _: None  # With the broker away, its thread ends badly.
             # Leaving the group hands the partitions over at once. Faust may hang here.
             await asyncio.wait([asyncio.create_task(app.consumer.stop())], timeout=2)
 
     async def _positions(self) -> dict[int, Position]:
-        return await self._kafka.positions(self._stage, STAGES[self._stage])
+        try:
+            return await self._kafka.positions(self._stage, STAGES[self._stage])
+        except TopicsMissing:
+            await self._create_topics()  # They were there at the start, so Kafka has lost them.
+            raise
+
+    async def _refuse_rewind(self) -> None:
+        """If Kafka came back empty, our offsets would skip its new records.
+
+        A commit then needs a rebalance first, so it is enough to look after each of those.
+        """
+        # With nothing committed yet, there is no telling which Kafka the batch in hand is from.
+        known = {n: 1 for n, offset in self._next.items() if offset} | self._committed
+        if _is_behind(await until_done(self._positions, _WAITING), known):
+            raise self._lost_place()
+
+    def _lost_place(self) -> Problem:
+        return Problem(f"The {self._stage} agent lost its place in Kafka, and starts again.")
 
     async def _process(self, app: Any, messages: Sequence[Any]) -> None:
         for message in messages:
@@ -116,13 +143,18 @@ class StageAgent:
 
     async def _commit(self, app: Any, messages: Sequence[Any]) -> None:
         """Faust's own commit crashes if a rebalance has taken all the batch's partitions."""
+        if (rebalances := app.rebalancing_count) != self._rebalances_checked:
+            await self._refuse_rewind()
+            self._rebalances_checked = rebalances
         offsets, thread = {m.tp: m.offset + 1 for m in messages}, app.consumer._thread  # noqa: SLF001
 
         async def commit() -> None:
             consumer = thread._ensure_consumer()  # noqa: SLF001
-            if ours := {part: offsets[part] for part in consumer.assignment() if part in offsets}:
+            ours = {part: offsets[part] for part in consumer.assignment() if part in offsets}
+            if ours and app.rebalancing_count == rebalances:
                 with suppress(CommitFailedError, IllegalStateError):
                     await consumer.commit(ours)
+                    self._committed = self._committed | {p.partition: at for p, at in ours.items()}
 
         with suppress(TimeoutError):  # A commit that fails only means a replay.
             async with asyncio.timeout(10):
@@ -138,15 +170,24 @@ class StageAgent:
         self._next[partition] = offset + 1
 
     async def _watch(self, app: Any) -> None:
-        """Returns if the agent idles while records wait. No later record may come to show a gap."""
+        """Returns if Kafka forgets our commits, or if the agent idles while records wait.
+
+        In either case, no later record may come to show it.
+        """
+        outage = Outage(f"The {self._stage} agent waits.", "Kafka answers again")
         idle: Counter[tuple[int, int]] = Counter()
         while max(idle.values(), default=0) < _IDLE_WATCHES:
             await asyncio.sleep(_WATCH_SECONDS)
+            committed = self._committed
             try:
                 positions = await self._positions()
-            except Unavailable:
+            except Unavailable as error:
+                outage.failed(error)
                 idle.clear()
                 continue
+            outage.recovered()
+            if _is_behind(positions, committed):
+                return
             settled = self.joined.is_set() and not app.rebalancing
             ours = {part.partition for part in app.consumer.assignment()} if settled else positions
             waiting = [(n, p.next) for n, p in positions.items() if n in ours and p.next < p.end]

@@ -30,8 +30,13 @@ class Numbered(Struct, gc=False):
     hit: Hit
 
 
-def _without_address(hit: Hit) -> Hit:
-    # Some clients, and some redirect chains, repeat the address in other fields.
+def without_address(hit: Hit) -> Hit:
+    """Some clients, and some redirect chains, repeat the address in other fields."""
+    address = hit.address
+    if not address or not (
+        address in hit.agent or address in hit.referrer or address in hit.campaign
+    ):
+        return hit
     fields = ("agent", "referrer", "campaign")
     return replace(hit, **{f: getattr(hit, f).replace(hit.address, "x.x.x.x") for f in fields})
 
@@ -44,9 +49,7 @@ def _origin(referrer: str, campaign: str) -> tuple[str, str, str, str, str, str,
 
 
 def enrich(numbered: Numbered, salts: Mapping[int, bytes], locator: Locator) -> Click:
-    hit, address = numbered.hit, numbered.hit.address
-    if address and (address in hit.agent or address in hit.referrer or address in hit.campaign):
-        hit = _without_address(hit)
+    hit, address = without_address(numbered.hit), numbered.hit.address
     agent, place = describe(hit.agent), locator.locate(address)
     bot_name, bot_kind = agent.bot_name, agent.bot_kind
     if hit.head and not bot_kind:
@@ -108,7 +111,7 @@ def _read(data: bytes, dead: list[DeadLetter]) -> list[Numbered]:
 
 class Enricher:
     def __init__(self, locator: Locator, salts_for: SaltsForDays) -> None:
-        self._locator, self._salts_for = locator, salts_for
+        self._locator, self.salts_for = locator, salts_for
         # One thread: the caches are not shared, and the event loop stays free.
         self._thread = ThreadPoolExecutor(1, "enrich")
 
@@ -117,19 +120,23 @@ class Enricher:
         read = await asyncio.wrap_future(
             self._thread.submit(lambda: [_read(data, dead) for data in records])
         )
-        groups = await self._enrich(read, dead)
+        salts = await self.salts_for({each.hit.time // DAY for hits in read for each in hits})
+        groups = await self._enrich(read, salts, dead)
         return [Enriched(clicks[0].segment, clicks) for clicks in groups if clicks], dead
 
-    async def hits(self, hits: Sequence[Numbered]) -> tuple[list[Click], list[DeadLetter]]:
+    async def hits(
+        self, hits: Sequence[Numbered], salts: Mapping[int, bytes]
+    ) -> tuple[list[Click], list[DeadLetter]]:
         dead: list[DeadLetter] = []
-        [clicks] = await self._enrich([hits], dead)
+        [clicks] = await self._enrich([hits], salts, dead)
         return clicks, dead
 
     async def _enrich(
-        self, groups: Sequence[Sequence[Numbered]], dead: list[DeadLetter]
+        self,
+        groups: Sequence[Sequence[Numbered]],
+        salts: Mapping[int, bytes],
+        dead: list[DeadLetter],
     ) -> list[list[Click]]:
-        salts = await self._salts_for({each.hit.time // DAY for hits in groups for each in hits})
-
         def work() -> list[list[Click]]:
             self._locator.refresh()
             return [self._clicks(hits, salts, dead) for hits in groups]

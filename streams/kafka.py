@@ -10,7 +10,13 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import (
+    KafkaConnectionError,
+    KafkaError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 from msgspec import Struct
 
 from schemas.problems import Problem, Unavailable
@@ -22,6 +28,10 @@ STAGES = {"enrich": HITS, "count": CLICKS, "store": CLICKS}
 
 MAX_RECORD_BYTES = 8 * 1024 * 1024
 _DEADLINE = 10.0
+
+
+class TopicsMissing(Unavailable):
+    code = "topics_missing"
 
 
 class Position(Struct, frozen=True):
@@ -152,6 +162,8 @@ class Kafka:
             self._client("offsets") as consumer,
         ):
             [described] = await admin.describe_topics([name])
+            if described["error_code"] == UnknownTopicOrPartitionError.errno:
+                raise TopicsMissing(f"Kafka has no topic {name}.")
             if described["error_code"]:
                 raise for_code(described["error_code"])(name)
             parts = [TopicPartition(name, part["partition"]) for part in described["partitions"]]

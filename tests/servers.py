@@ -32,14 +32,14 @@ def postgres(url, statement):
 
 
 class Servers:
-    def __init__(self, folder):
-        self.folder = Path(folder)
+    def __init__(self, folder, only=None):
+        self.folder, self._only = Path(folder), [f"--only={only}"] if only else []
 
     def __enter__(self):
         missing = subprocess.run([SCRIPT, "check"], capture_output=True, text=True)
         if missing.returncode:
             pytest.skip(f"the cluster shape: {(missing.stdout + missing.stderr).strip()}")
-        self._run("up")
+        self._run("up", *self._only)
         return self
 
     def __exit__(self, *_):
@@ -60,7 +60,7 @@ class Servers:
     def urls(self, file="env"):
         lines = (self.folder / file).read_text().splitlines()
         urls = dict(line.removeprefix("HOPCOUNT_").split("=", 1) for line in lines)
-        if real := os.environ.get("HOPCOUNT_TEST_CLICKHOUSE_URL"):
+        if "CLICKHOUSE_URL" in urls and (real := os.environ.get("HOPCOUNT_TEST_CLICKHOUSE_URL")):
             urls["CLICKHOUSE_URL"] = real
         return urls
 

@@ -2,18 +2,34 @@
 
 import re
 
+from schemas.click import UTM_PAIR
+
 MAX_AGENT = 512
 MAX_REFERRER = 300  # Only its host is kept.
 MAX_LANGUAGE = 100
 MAX_CAMPAIGN = 2000
 
-_UTM = re.compile(r"(?<![^?&])utm_(?:source|medium|campaign|term|content)=[^&#]{1,600}", re.I)
+_ESCAPED_AMPERSAND = re.compile("&(?:(?:amp|#0*38|#x0*26)(?:;|%3B))+", re.I)
+_COUNTRY = re.compile("(?!XX|ZZ|EU|AP)[A-Z]{2}")
 _QR = re.compile(r"(?<![^&])qr(?![^=&])")
+
+
+def clean_query(query: str) -> str:
+    """A link that was copied from HTML, once or more, has `&amp;` where it means `&`."""
+    return _ESCAPED_AMPERSAND.sub("&", query) if "&" in query else query
+
+
+def country_code(text: str) -> str:
+    """As a proxy or a log gives it. Empty for what they write when they do not know."""
+    code = text.upper()
+    return code if _COUNTRY.fullmatch(code) else ""
 
 
 def campaign_of(query: str, destination: str) -> str:
     """The UTM pairs of the short URL's undecoded query, then those of the destination."""
-    return clip("&".join(_UTM.findall(query) + _UTM.findall(destination)), MAX_CAMPAIGN)
+    return clip(
+        "&".join(UTM_PAIR.findall(query) + UTM_PAIR.findall(clean_query(destination))), MAX_CAMPAIGN
+    )
 
 
 def is_scan(query: str) -> bool:

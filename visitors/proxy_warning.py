@@ -8,10 +8,10 @@ from database.connection import Database
 from database.tables import install
 
 TEXT = (
-    "Visits come with X-Forwarded-For from a peer that is not trusted, or through a proxy that "
-    "does not send it. If you use a proxy, have it send that header and add it to "
-    "HOPCOUNT_TRUSTED_PROXIES now: until then places and visitors are recorded wrongly, and that "
-    "cannot be repaired."
+    "Visits come with X-Forwarded-For or its like from a peer that is not trusted, or through a "
+    "proxy that does not send the header named in HOPCOUNT_ADDRESS_HEADER. If you use a proxy, "
+    "have it send that header and add it to HOPCOUNT_TRUSTED_PROXIES now: until then places and "
+    "visitors are recorded wrongly, and that cannot be repaired."
 )
 _SHOWN_FOR = timedelta(hours=1)
 

@@ -25,6 +25,11 @@ class Salts:
             await self._load(days, datetime.now(UTC))
         return self._known
 
+    async def forget_expired(self) -> None:
+        """For a process that only asks now and then, and would otherwise remember them for good."""
+        if self._known:
+            await self._load((), datetime.now(UTC))
+
     async def rotate(self, now: datetime) -> None:
         """Destroys old salts, and fetches the next ones so that an outage does not stop us."""
         today = int(now.timestamp()) // 86_400

@@ -13,6 +13,8 @@ from schemas.stats import Interval
 
 commands = typer.Typer()
 
+_ERASE_SECONDS = 3700
+
 Domain = Annotated[str | None, typer.Option(help="A short domain other than the default.")]
 
 
@@ -88,7 +90,7 @@ def stats(
     end: Annotated[str | None, typer.Option("--to", help="A date or an instant.")] = None,
     tz: Annotated[str, typer.Option(help="An IANA time zone.")] = "UTC",
     interval: Annotated[Interval | None, typer.Option(help="Also print a series.")] = None,
-    where: Annotated[list[str] | None, typer.Option(help="A filter, such as country=DE.")] = None,
+    where: Annotated[list[str] | None, typer.Option(help="Such as country=DE. May repeat.")] = None,
     limit: Annotated[int, typer.Option(help="Rows for each dimension.")] = 10,
     tag: str | None = None,
     domain: Domain = None,
@@ -98,8 +100,8 @@ def stats(
     path, domain = _link_path(code, domain) if code else ("", domain)
     if any("=" not in condition for condition in where or ()):
         raise Invalid("--where takes a dimension and a value, such as country=DE.")
+    filters = [condition.partition("=")[::2] for condition in where or ()]
     query = {
-        **dict(condition.split("=", 1) for condition in where or ()),
         "from": start,
         "to": end,
         "tz": tz,
@@ -107,10 +109,10 @@ def stats(
         "domain": domain,
         "limit": limit,
         "by": by if as_json else f"{by},bot",
-        "interval": interval or ("day" if as_json else "month"),
+        "interval": interval or (None if as_json else "month"),
     }
     client = Client.from_settings()
-    report = client.call("GET", f"{path}/stats", query)
+    report = client.call("GET", f"{path}/stats", [*query.items(), *filters])
     if as_json:
         print_json(report)
         return
@@ -134,17 +136,34 @@ def sql(
         print_json(result)
     else:
         print_table(result["columns"], result["rows"])
+        for note in result["notes"]:
+            warn(f"Note: {note}")
 
 
 @commands.command()
 def erase(
-    code: str,
+    code: Annotated[str | None, typer.Argument(help="Erase its clicks. The link stays.")] = None,
+    external_id: Annotated[
+        str | None, typer.Option(help="Erase the links with this id too. Their codes stay taken.")
+    ] = None,
+    link_id: Annotated[int | None, typer.Option(help="The same, for one link by its id.")] = None,
     domain: Domain = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Erase a link's clicks for good. The link keeps working."""
-    path, domain = _link_path(code, domain)
+    """Erase a link's clicks for good, or links together with their clicks."""
+    if sum(each is not None for each in (code, external_id, link_id)) != 1:
+        raise Invalid("Give a code, --external-id or --link-id: one of the three.")
     if not yes:
-        typer.confirm(f"Erase every click of {code}?", abort=True)
-    with Client.from_settings().open("DELETE", f"{path}/clicks", {"domain": domain}, seconds=3700):
+        what = code or f"the links with the id {external_id or link_id}, and those links"
+        typer.confirm(f"Erase every click of {what}?", abort=True)
+    client = Client.from_settings()
+    if code is not None:
+        path, domain = _link_path(code, domain)
+        client.call("DELETE", f"{path}/clicks", {"domain": domain}, seconds=_ERASE_SECONDS)
         print("Erased.")
+        return
+    which = {"external_id": external_id, "link_id": link_id}
+    for short_url in client.call("POST", "/erasures", json=which, seconds=_ERASE_SECONDS)[
+        "short_urls"
+    ]:
+        print(f"Erased {short_url}")

@@ -188,5 +188,7 @@ def export(
         task = progress.add_task("Exporting", total=None)
         for chunk in response.stream(_CHUNK):
             progress.advance(task, file.write(chunk))
+    if note := response.headers.get("Hopcount-Warning"):
+        warn(f"Note: {note}")
     if output:
         warn(f"Saved {output}")

@@ -39,6 +39,7 @@ def drain() -> None:
     """Ship what a stopped server left in its spool."""
     from hopcount.runtime import preparation
     from hopcount.runtime.backends import Backends
+    from services.losses import save_losses
 
     async def work(given: settings.Settings) -> None:
         async with Backends(given) as backends:
@@ -49,6 +50,7 @@ def drain() -> None:
                 await preparation.check_geo(backends)
                 await preparation.check_links(backends)
                 await preparation.migrate_history(backends)
+            await save_losses(backends.database, backends.folder.losses)
             print(f"Shipped {counted(await backends.shipper.drain(), 'segment')}.")
             if refused := len(backends.shipper.refused):
                 raise Problem(f"Left {counted(refused, 'segment')} of a newer Hopcount alone.")

@@ -15,6 +15,7 @@ from database.connection import Database
 from hopcount.runtime.data_folder import DataFolder
 from hopcount.settings import Settings
 from spool.shipper import Shipper
+from visitors.addresses import Proxies
 from visitors.salts import Salts
 
 if TYPE_CHECKING:
@@ -93,6 +94,11 @@ class Backends(AsyncExitStack):
         from visitors.places import Locator
 
         return Locator(self.settings.geo_file)
+
+    @cached_property
+    def proxies(self) -> Proxies:
+        given = self.settings
+        return Proxies(given.trusted_proxies, given.address_header, given.country_header)
 
     @cached_property
     def salts(self) -> Salts:

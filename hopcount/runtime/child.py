@@ -15,6 +15,7 @@ import uvloop
 from hopcount import settings
 from hopcount.runtime import logs
 from hopcount.runtime.roles import Child
+from resilience.connections import allow_open_files
 from schemas.problems import Problem
 
 
@@ -48,6 +49,7 @@ def main() -> None:
     threading.Thread(target=_die_with_parent, args=[Path(run_folder)], daemon=True).start()
     child = Child(name, settings.load(), int(listener), Path(run_folder), names.split(","), secret)
     logs.configure(name, child.settings.log_level)
+    allow_open_files()
     uvloop.run(_run(child))
 
 

@@ -22,6 +22,7 @@ class DataFolder:
         self.links = root / "links.db"
         self.history = root / "history"
         self.spool = root / "spool"
+        self.losses = root / "lost-clicks"
         self.dead_letters = root / "dead-letters"
         self.scratch = root / "scratch"
         self.key_file = root / "admin.key"
@@ -30,7 +31,7 @@ class DataFolder:
     def prepare(self) -> None:
         os.umask(0o077)  # The spool holds addresses, and the database private links.
         try:
-            for folder in (self.spool, self.dead_letters, self.scratch):
+            for folder in (self.spool, self.losses, self.dead_letters, self.scratch):
                 folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise Problem(

@@ -19,6 +19,11 @@ async def migrate_shared(backends: Backends) -> None:
     await link_schema.migrate(backends.database)
     if settings.clickhouse_url:
         await migrate_history(backends)
+    await create_topics(backends)
+
+
+async def create_topics(backends: Backends) -> None:
+    settings = backends.settings
     if backends.kafka:
         await backends.kafka.create_topics(settings.kafka_partitions, settings.address_days)
 

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from aiohttp import web
 
+from api.connections import serving
 from api.probes import Probed, probe_routes
 from hopcount.runtime.processes import Processes
 from hopcount.settings import Listen
@@ -62,10 +63,7 @@ class Supervisor:
             if probes:
                 app = web.Application()
                 app.add_routes(probe_routes(Probed(processes.ready, processes.metrics)))
-                runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-                await runner.setup()
-                stack.push_async_callback(runner.cleanup)
-                await web.SockSite(runner, probes).start()
+                await stack.enter_async_context(serving(app, probes, shutdown_timeout=0.1))
             async with asyncio.TaskGroup() as tasks:
                 for name in self._children:
                     tasks.create_task(self._keep_running(name, folder))

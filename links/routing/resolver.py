@@ -6,7 +6,8 @@ applied every edit that this worker has seen in the change log.
 
 import asyncio
 import time
-from collections import Counter, OrderedDict
+from collections import Counter
+from collections.abc import Callable
 from itertools import islice
 
 from redis import RedisError
@@ -25,9 +26,13 @@ POLL_SECONDS = 0.25
 MISSING_SECONDS = 0.5
 _MAX_MISSING = 10_000
 _MAX_BATCH = 500
-_ENTRY_BYTES = 200  # What Python spends on an entry beyond the bytes of its route.
+_MAX_RECENT_BYTES = 2 * 1024 * 1024
+_ENTRY_BYTES = 160  # What Python spends on an entry beyond the bytes of its route.
 _PRIMARY_SECONDS = 3.0
 _REPLICA_SECONDS = 0.5
+
+# Takes the route, None if there is no such link, or the reason why that cannot be known.
+OnRoute = Callable[[Route | Exception | None], None]
 
 
 class Resolver:
@@ -45,37 +50,41 @@ class Resolver:
         self._primary, self._replica, self._shared = primary, replica, shared
         self._redis_breaker = Breaker("the shared link cache", RedisError)
         self._replica_breaker = Breaker("the replica", Unavailable)
-        # Encoded, since objects would take twice the memory.
-        self._routes: OrderedDict[str, bytes] = OrderedDict()
+        # Encoded, since objects would take twice the memory. The oldest go first.
+        self._routes: dict[str, bytes] = {}
         self._room = self._max_bytes = max_bytes
+        # Those in use lately, decoded. They are passed over when room is made.
+        self._recent: dict[str, Route] = {}
+        self._recent_bytes = 0
         # Kept apart, so that a flood of unknown codes evicts no link.
-        self._missing: OrderedDict[str, float] = OrderedDict()
-        self._wanted: dict[str, list[asyncio.Future[bytes | None]]] = {}
+        self._missing: dict[str, float] = {}
+        self._wanted: dict[str, list[OnRoute]] = {}
         self._fetcher: asyncio.Task[None] | None = None
         self._seen: int | None = None
         self._outage = Outage("Only cached links redirect for now.", "The link database is back")
 
     def cached(self, key: str) -> Route | None:
-        encoded = self._routes.get(key)
-        if encoded is None:
-            return None
-        self._routes.move_to_end(key)
+        if (route := self._recent.get(key)) is None:
+            if (encoded := self._routes.get(key)) is None:
+                return None
+            self._recent_bytes += len(encoded) + _ENTRY_BYTES
+            if self._recent_bytes > _MAX_RECENT_BYTES:
+                self._recent, self._recent_bytes = {}, 0
+            route = self._recent[key] = decode_route(encoded)
         self.memory_hits += 1
-        return decode_route(encoded)
+        return route
 
-    async def resolve(self, key: str) -> Route | None:
-        """None if there is no such link. Raises Unavailable if that cannot be known."""
+    def resolve(self, key: str, found: OnRoute) -> None:
+        """Calls `found`, now or later. A callback costs a visit far less than a task would."""
         if route := self.cached(key):
-            return route
-        if self._missing.get(key, 0) > time.monotonic():
+            found(route)
+        elif key in self._missing and self._missing[key] > time.monotonic():
             self.other_hits["missing"] += 1
-            return None
-        answer = asyncio.get_running_loop().create_future()
-        self._wanted.setdefault(key, []).append(answer)
-        if not self._fetcher or self._fetcher.done():
-            self._fetcher = asyncio.create_task(self._fetch_wanted())
-        encoded = await answer
-        return decode_route(encoded) if encoded else None
+            found(None)
+        else:
+            self._wanted.setdefault(key, []).append(found)
+            if not self._fetcher or self._fetcher.done():
+                self._fetcher = asyncio.create_task(self._fetch_wanted())
 
     async def _fetch_wanted(self) -> None:
         """One look-up at a time for all who wait, which bounds the load on the stores."""
@@ -85,9 +94,8 @@ class Resolver:
                 await self._fetch(keys)
             except Exception as error:
                 for key in keys:
-                    for answer in self._wanted.pop(key, ()):
-                        if not answer.done():
-                            answer.set_exception(error)
+                    for found in self._wanted.pop(key, ()):
+                        found(error)
 
     async def _fetch(self, keys: list[str]) -> None:
         if self._seen is None:
@@ -111,11 +119,11 @@ class Resolver:
         found = await routes.look_up(self._primary, keys, _PRIMARY_SECONDS)
         if found.revision < self._seen != seen:
             return  # An edit overtook the answer. The keys are still wanted, so we ask again.
+        if len(self._missing) > _MAX_MISSING:
+            self._missing.clear()
         for key in self._take(found, keys, "primary"):
             self._missing[key] = forget_at
             self._answer(key, None, "not_found")
-        while len(self._missing) > _MAX_MISSING:
-            self._missing.popitem(last=False)
         await self._share(found)
 
     async def _share(self, found: routes.RouteBatch) -> None:
@@ -127,18 +135,26 @@ class Resolver:
         for key, encoded in found.routes.items():
             self._routes[key] = encoded
             self._room -= len(encoded) + _ENTRY_BYTES
-            self._answer(key, encoded, tier)
+            self._answer(key, decode_route(encoded), tier)
         while self._room < 0:
-            self._forget(next(iter(self._routes)))
+            self._make_room()
         return [key for key in keys if key not in found.routes]
 
-    def _answer(self, key: str, encoded: bytes | None, tier: str) -> None:
-        for answer in self._wanted.pop(key):
+    def _answer(self, key: str, route: Route | None, tier: str) -> None:
+        for found in self._wanted.pop(key):
             self.other_hits[tier] += 1
-            if not answer.done():
-                answer.set_result(encoded)
+            found(route)
+
+    def _make_room(self) -> None:
+        # Many at once, as each look at a dictionary's start steps over all that were deleted.
+        for key in list(islice(self._routes, 1 + len(self._routes) // 256)):
+            if self._recent.pop(key, None):
+                self._routes[key] = self._routes.pop(key)
+            else:
+                self._forget(key)
 
     def _forget(self, key: str) -> None:
+        self._recent.pop(key, None)
         if encoded := self._routes.pop(key, None):
             self._room += len(encoded) + _ENTRY_BYTES
 
@@ -173,6 +189,7 @@ class Resolver:
             await self._redis_breaker.call(self._shared.advance, since, head, edited)
         if edited is None:
             self._routes.clear()
+            self._recent.clear()
             self._room = self._max_bytes
         for key in edited or ():
             self._forget(key)

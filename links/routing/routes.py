@@ -1,13 +1,13 @@
-"""The redirector's queries: look up, follow the change log, spend a click."""
+"""The redirector's queries: look up routes, and follow the change log."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
-from sqlalchemy import and_, bindparam, select, update
+from sqlalchemy import and_, bindparam, select
 
 from database.connection import Database
-from database.tables import install, links, routes
+from database.tables import install, routes
 
 MAX_CHANGES = 10_000
 
@@ -24,11 +24,6 @@ _LOOK_UP = (
     .where(install.c.id == 1)
 )
 _HEAD = select(install.c.edited)
-_HAS_CLICKS = and_(
-    links.c.id == bindparam("link"),
-    links.c.max_clicks.is_(None) | (links.c.clicks_spent < links.c.max_clicks),
-)
-_SPEND = update(links).where(_HAS_CLICKS).values(clicks_spent=links.c.clicks_spent + 1)
 
 
 class RouteBatch(Struct, frozen=True):
@@ -61,11 +56,3 @@ async def edited_since(database: Database, revision: int, seconds: float) -> lis
     query = select(routes.c.domain, routes.c.code).where(routes.c.edited > revision)
     rows = await database.rows(query.limit(MAX_CHANGES + 1), seconds=seconds)
     return [f"{domain}/{code}" for domain, code in rows] if len(rows) <= MAX_CHANGES else None
-
-
-async def spend_click(database: Database, link_id: int) -> bool:
-    return bool(await database.rows(_SPEND.returning(links.c.id), {"link": link_id}, 3))
-
-
-async def has_clicks_left(database: Database, link_id: int) -> bool:
-    return bool(await database.rows(select(links.c.id).where(_HAS_CLICKS), {"link": link_id}, 3))

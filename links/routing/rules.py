@@ -74,6 +74,8 @@ def clean_rules(rules: Sequence[Rule], clean_url: Callable[[str, str], str]) -> 
 def _in_time(rule: Rule, now: datetime) -> bool:
     if (rule.after and now < rule.after) or (rule.before and now >= rule.before):
         return False
+    if not (rule.weekdays or rule.hours):
+        return True
     local = now.astimezone(ZoneInfo(rule.tz))
     if rule.weekdays and _WEEKDAYS[local.weekday()] not in rule.weekdays:
         return False

@@ -6,6 +6,12 @@ from collections.abc import Collection, Sequence
 from links.screening.blocklist import Blocklist
 from links.screening.canonical import Canonical, canonical
 from links.screening.safe_browsing import SafeBrowsing
+from schemas.problems import Invalid
+
+
+def listed_destination(url: str, reason: str, field: str) -> Invalid:
+    detail = f"The destination {url[:200]} is refused: {reason}"
+    return Invalid(detail, field=field, code="listed_destination")
 
 
 class Screen:

@@ -22,6 +22,7 @@ from links import edits
 from links.domains import load_domains
 from links.screening.safe_browsing_messages import ADVISORY
 from links.screening.screen import Screen
+from schemas.domain import TARGETS
 from schemas.link import Link
 
 log = logging.getLogger(__name__)
@@ -145,7 +146,7 @@ class Sweep:
         targets = [
             (domain.name, field, url)
             for domain in (await load_domains(self._database)).values()
-            for field in ("root_url", "not_found_url")
+            for field in TARGETS
             if (url := getattr(domain, field))
         ]
         if not targets:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from schemas.problems import Unavailable
-from spool.folder import segment_names
+from spool.folder import opened_at, segment_names
 from streams.kafka import STAGES, Kafka
 
 STALLED_SECONDS = 30
@@ -14,11 +14,12 @@ STALLED_SECONDS = 30
 
 async def settle(spool: Path, kafka: Kafka | None) -> None:
     """Waits until the clicks that are on their way now have reached the history."""
-    segments = set(await asyncio.to_thread(segment_names, spool))
+    newest = max(map(opened_at, await asyncio.to_thread(segment_names, spool)), default="")
 
     def in_spool() -> int:
-        segments.intersection_update(segment_names(spool))
-        return sum(_holds_clicks(spool / name) for name in segments)
+        # By time and not by name, as a segment may move into a pack meanwhile.
+        names = (name for name in segment_names(spool) if opened_at(name) <= newest)
+        return sum(_holds_clicks(spool / name) for name in names)
 
     await _outwait(lambda: asyncio.to_thread(in_spool), f"the spool {spool}. The log says why")
     if kafka:

@@ -52,16 +52,18 @@ class ClickService:
     ) -> ClickPage:
         caller.require("read")
         page = await read_clicks(self._stores.history, chosen.query, cursor, limit, chosen.bots)
-        return replace(page, items=await self._named(page.items))
+        notes = await self._reports.caveats(caller, chosen.query)
+        return replace(page, items=await self._named(page.items), notes=notes)
 
-    def export(self, caller: Key, chosen: ClickQuery, kind: Format) -> Download:
+    async def export(self, caller: Key, chosen: ClickQuery, kind: Format) -> Download:
         caller.require("read")
 
         async def batches() -> AsyncIterator[list[ClickRecord]]:
             async for batch in stream_clicks(self._stores.history, chosen.query, chosen.bots):
                 yield await self._named(batch)
 
-        return download("clicks", kind, ClickRecord.__struct_fields__, batches(), astuple)
+        file = download("clicks", kind, ClickRecord.__struct_fields__, batches(), astuple)
+        return file._replace(notes=await self._reports.caveats(caller, chosen.query))
 
     async def _named(self, clicks: list[ClickRecord]) -> list[ClickRecord]:
         """The history learns of a new link a moment later than of its first click."""

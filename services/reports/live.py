@@ -11,6 +11,7 @@ from clickhouse.live import LinkCounts, LiveHistory
 from resilience.breaker import Breaker
 from schemas.link import Link
 from schemas.problems import Unavailable
+from schemas.stats import Loss
 from streams.counters import WINDOW_MINUTES, Counters, first_minute
 
 _HISTORY_SECONDS = 2
@@ -33,8 +34,9 @@ class LiveCounts(Struct, frozen=True):
     clicks: int
     bots: int
     minutes: list[Minute]
-    complete: bool  # False if a store is down and the totals may be too low.
+    complete: bool  # False if the totals may be too low: a store is down, or hits were lost.
     notes: list[str]
+    lost: Loss | None = None
 
 
 def merge(history: LinkCounts, recent: Mapping[int, tuple[int, int]], since: int) -> LinkCounts:

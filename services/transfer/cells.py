@@ -8,21 +8,17 @@ from typing import Any
 import msgspec
 
 from schemas.problems import Invalid
-from visitors.addresses import clean_address
+from visitors.addresses import without_addresses
 
 _NOTHING = frozenset({"", "null", "\\n"})  # The last two are how MySQL's tools write NULL.
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NUMBER = re.compile(r"\d{1,19}([.,]\d{1,19})?(e\+?\d\d?)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s\u2019])\d{3}(\1\d{3}){0,4}")
-_MAYBE_ADDRESS = re.compile(r"(?:\d{1,3}\.){3}\d{1,3}|[0-9a-f]*:[0-9a-f:]+", re.IGNORECASE)
 
 
 def quoted(value: object) -> str:
     """A value for a message. Messages end up in logs, so an IP address is left out."""
-    shown = _MAYBE_ADDRESS.sub(
-        lambda found: "x.x.x.x" if clean_address(found[0]) else found[0], str(value)[:200]
-    )
-    return repr(shown[:80])
+    return repr(without_addresses(str(value)[:200])[:80])
 
 
 def is_empty(value: object) -> bool:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from hashlib import blake2b
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from clickhouse.clock import floor_millis
+from clickhouse.lookup import stored_at
 from clickhouse.writer import write_clicks
 from schemas.key import Key
 from schemas.link import Link
@@ -20,6 +20,7 @@ from schemas.stats import parse_zone
 from services.stores import Stores
 from services.transfer.access_logs import AccessLog, log_in
 from services.transfer.cells import quoted
+from services.transfer.click_ids import ClickIds, Line, salts_of_key
 from services.transfer.click_rows import COLUMNS, ImportedHit, read_hit
 from services.transfer.dates import DateOrder, Dates
 from services.transfer.disk_map import DiskMap, temporary_map
@@ -32,9 +33,12 @@ from services.transfer.imports import (
     passes_over,
 )
 from services.transfer.records import JsonLines, Lines, Record, Table, records_in
-from streams.enrichment import Numbered
+from streams.enrichment import DAY
 
 BATCH = 10_000
+
+# Two keys that import one file at once must each see what the other has stored.
+_storing = asyncio.Lock()
 
 
 class ClickOptions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -82,6 +86,8 @@ async def import_clicks(
             await run.take(batch)
 
     notes = dates.notes
+    if run.already_here:
+        notes.append(f"Hits that were here already: {run.already_here:,}.")
     if run.agentless:
         notes.append(f"Lines without a user agent, which count as bots: {run.agentless:,}.")
     rows = run.accepted + run.passed_over + run.rejections.count
@@ -140,9 +146,10 @@ class _Run:
         is_log: bool,
         dry_run: bool,
     ) -> None:
-        self._stores, self._caller, self._domain, self._seen = stores, caller, domain, seen
+        self._stores, self._caller, self._domain = stores, caller, domain
+        self._ids = ClickIds(stores.secret, seen)
         self._is_log, self._dry_run = is_log, dry_run
-        self.accepted = self.passed_over = self.agentless = 0
+        self.accepted = self.already_here = self.passed_over = self.agentless = 0
         self.rejections = Rejections()
 
     async def take(self, batch: Sequence[ImportedHit | Rejection | None]) -> None:
@@ -198,31 +205,20 @@ class _Run:
     async def _store(self, admitted: list[tuple[ImportedHit, Link]]) -> int:
         if not admitted:
             return 0
-        numbered = await asyncio.to_thread(self._number, admitted)
-        clicks, failed = await self._stores.enricher.hits(numbered)
-        await write_clicks(self._stores.history, clicks)
+        history, enricher = self._stores.history, self._stores.enricher
+        lines = [Line(row.hit_on(link), row.content) for row, link in admitted]
+        days = {hit.time // DAY for hit, _ in lines}
+        salts = salts_of_key(await enricher.salts_for(days), self._caller.name)
+        async with _storing:
+            stored = await stored_at(history, {(hit.link_id, hit.time) for hit, _ in lines})
+            new = await asyncio.to_thread(self._ids.new_hits, lines, salts, stored)
+            clicks, failed = await enricher.hits(list(new.values()), salts)
+            await write_clicks(history, clicks)
         if failed:
-            stored = {(click.segment, click.position) for click in clicks}
-            for (row, _), each in zip(admitted, numbered, strict=True):
-                if (each.segment, each.position) not in stored:
-                    self.rejections.add(row.line, "Its agent or referrer cannot be read.")
-        return len(clicks)
-
-    def _number(self, admitted: list[tuple[ImportedHit, Link]]) -> list[Numbered]:
-        # Keyed, or whoever reads a click could try every address until its id comes out.
-        secret = self._stores.secret
-        hashes = [
-            int.from_bytes(
-                blake2b(link.id.to_bytes(8) + row.content, key=secret, digest_size=8).digest(),
-                signed=True,
-            )
-            for row, link in admitted
-        ]
-        counts = self._seen.read(set(hashes))
-        numbered = []
-        for signed, (row, link) in zip(hashes, admitted, strict=True):
-            occurrence = counts.get(signed, 0)
-            counts[signed] = occurrence + 1
-            numbered.append(Numbered(signed % 2**64, occurrence, row.hit_on(link)))
-        self._seen.write(counts)
-        return numbered
+            written = {(click.segment, click.position) for click in clicks}
+            for place, each in new.items():
+                if (each.segment, each.position) not in written:
+                    line = admitted[place][0].line
+                    self.rejections.add(line, "Its agent or referrer cannot be read.")
+        self.already_here += len(lines) - len(new)
+        return len(lines) - len(failed)

@@ -1,6 +1,5 @@
 """A past visit from one row of a file, before its link is known."""
 
-import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -18,7 +17,16 @@ from services.transfer.cells import is_empty, quoted
 from services.transfer.dates import Dates
 from services.transfer.records import Columns, Record
 from visitors.addresses import clean_address
-from visitors.hit_fields import MAX_AGENT, MAX_LANGUAGE, MAX_REFERRER, campaign_of, clip, is_scan
+from visitors.hit_fields import (
+    MAX_AGENT,
+    MAX_LANGUAGE,
+    MAX_REFERRER,
+    campaign_of,
+    clean_query,
+    clip,
+    country_code,
+    is_scan,
+)
 
 COLUMNS = Columns(
     {
@@ -37,8 +45,6 @@ COLUMNS = Columns(
 
 _EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
 _CLOCK_SLACK = timedelta(minutes=5)
-_COUNTRY = re.compile("[A-Z]{2}")
-_NO_COUNTRY = frozenset({"XX", "ZZ", "EU", "AP"})  # What geo databases write for "unknown".
 _TEXTS = ("domain", "query", "method", "ip", "user_agent", "referrer", "language", "country", "id")
 
 _encode = msgspec.json.Encoder(order="sorted").encode
@@ -70,10 +76,10 @@ class ImportedHit(Struct, gc=False):
     method: str
     query: str
     hit: Hit  # With no link and no campaign yet.
-    content: bytes  # The same however the file was saved.
+    content: str  # The same however the file was saved.
 
     def hit_on(self, link: Link) -> Hit:
-        campaign = campaign_of(self.query, link.long_url)
+        campaign = campaign_of(clean_query(self.query), link.long_url)
         return msgspec.structs.replace(self.hit, link_id=link.id, campaign=campaign)
 
 
@@ -109,7 +115,7 @@ def read_hit(record: Record, dates: Dates, now: datetime) -> ImportedHit:
     address = clean_address(ip)
     if ip and not address:
         raise Invalid("ip is not an IP address.")
-    query, method, country = query.removeprefix("?"), method.upper() or "GET", country.upper()
+    query, method = query.removeprefix("?"), method.upper() or "GET"
     hit = Hit(
         link_id=0,
         time=_time(values.get("time"), dates, now),
@@ -118,9 +124,9 @@ def read_hit(record: Record, dates: Dates, now: datetime) -> ImportedHit:
         referrer=clip(referrer, MAX_REFERRER),
         language=clip(language, MAX_LANGUAGE),
         head=method == "HEAD",
-        qr=is_scan(query),
+        qr=is_scan(clean_query(query)),
         private=not is_empty(values.get("private")) and cells.truth(values["private"], "private"),
-        country=country if _COUNTRY.fullmatch(country) and country not in _NO_COUNTRY else "",
+        country=country_code(country),
     )
     # Stored ids follow from this list: if it changes, a file that was imported counts again.
     content = [hit.time, address, agent, referrer, language, method, query, record.rest]
@@ -134,5 +140,5 @@ def read_hit(record: Record, dates: Dates, now: datetime) -> ImportedHit:
         method=method,
         query=query,
         hit=hit,
-        content=_encode(content),
+        content=_encode(content).decode(),
     )

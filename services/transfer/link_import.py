@@ -260,9 +260,10 @@ class _Run:
                 self._count(row, row.link)
             return []
         overtaken = []
-        results = await self._links.add(self._caller, [Draft(row.link) for row in rows])
+        drafts = [Draft(row.link, yields_to_rivals=not self._caller.may("admin")) for row in rows]
+        results = await self._links.add(self._caller, drafts)
         for row, result in zip(rows, results, strict=True):
-            if isinstance(result, Taken):
+            if isinstance(result, Taken) and not result.details.get("case_variant"):
                 overtaken.append(row)
             elif isinstance(result, Problem):
                 self.rejections.add(row.line, result.detail)

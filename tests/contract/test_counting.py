@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tests.contract.checks import outcome, problem
+from tests.contract.checks import create, outcome, problem
 from tests.install import CHROME, breakdown, eventually, totals
 
 CUBOT = (
@@ -150,3 +150,89 @@ def test_erasing_empties_one_link_and_later_clicks_count(hop, code):
     hop.visit(code)
     hop.counted(code, 1)
     assert totals(hop.live(code)) == totals(hop.live(other)) == (1, 0)
+
+
+def test_a_query_that_was_copied_from_html_keeps_its_campaign(hop, code):
+    hop.visit(f"{code}?utm_campaign=may&amp;utm_source=club&amp;amp;utm_medium=email")
+    report = hop.counted(code, 1, by="utm_source,channel")
+    assert (breakdown(report, "utm_source"), breakdown(report, "channel")) == (
+        {"club": 1},
+        {"mail": 1},
+    )
+
+
+def test_a_filter_takes_several_values_by_repeating_and_refuses_what_cannot_match(hop, code):
+    for ip in ("8.8.8.8", "81.2.69.142", "89.160.20.112"):
+        hop.visit(code, ip=ip)
+    hop.counted(code, 3)
+    assert breakdown(hop.stats(code, country=["us", "SE"]), "country") == {"US": 1, "SE": 1}
+    assert len(hop.api.ok("GET", "/clicks", code=code, country=["US", "SE"])["items"]) == 2
+    assert (
+        "2 people"
+        in hop.run("stats", code, "--where", "country=US", "--where", "country=GB").stdout
+    )
+    wrong = {
+        "country": "US,DE",
+        "device": "phone",
+        "language": "en-GB",
+        "referrer": "https://a.example/",
+    }
+    for name, value in wrong.items():
+        assert "repeat the filter" in problem(hop.api.get("/stats", params={name: value}), 422)
+    assert "matched as one value" in hop.stats(code, browser="Chrome,Safari")["notes"][-1]
+
+
+def test_one_very_old_click_leaves_the_default_report_possible(hop, code):
+    line = {"code": code, "time": "1999-01-01T00:00:00Z", "user_agent": CHROME}
+    assert hop.api.ok("POST", "/clicks", line)["accepted"] == 1
+    for report in (hop.stats(code), hop.api.ok("GET", "/stats")):
+        assert report["interval"] == "week"
+        assert sum(bucket["clicks"] for bucket in report["series"]) == report["clicks"] > 0
+    assert hop.stats(code, to="1999-12-31")["interval"] == "day"
+    hop.api.ok("DELETE", f"/urls/{code}/clicks")
+
+
+def test_the_missing_side_of_an_outer_join_is_null(hop, alias):
+    clicked, _ = (hop.shorten(tags=[alias]) for _ in range(2))
+    hop.visit(clicked["code"])
+    query = f"""
+        SELECT count(c.id), countIf(c.id IS NULL), count(c.time), count()
+        FROM links l LEFT JOIN clicks c ON c.link_id = l.id WHERE has(l.tags, '{alias}')
+    """
+    eventually(lambda: hop.api.ok("POST", "/sql", {"query": query})["rows"], [[1, 1, 1, 2]])
+
+
+def test_a_purged_links_clicks_can_be_erased(hop, alias):
+    link = hop.shorten(custom_alias=alias)
+    hop.visit(alias)
+    hop.counted(alias, 1)
+    hop.api.ok("PATCH", f"/urls/{alias}", {"custom_alias": f"{alias}-2"})
+    hop.api.ok("DELETE", f"/urls/{alias}")
+    hop.api.ok("POST", f"/urls/{alias}-2/release")
+    assert hop.api.ok("GET", "/stats", link=link["id"])["clicks"] == 1
+    hop.api.ok("DELETE", f"/urls/{alias}/clicks")
+    assert hop.api.ok("GET", "/stats", link=link["id"])["clicks"] == 0
+    hop.api.ok("POST", f"/urls/{alias}/release")  # With no code left, it still has its id.
+    assert hop.api.ok("POST", "/erasures", {"link_id": link["id"]})["short_urls"]
+
+
+def test_erasing_by_external_id_leaves_only_the_codes(hop, alias):
+    theirs = [hop.shorten(f"https://example.com/{alias}", external_id=alias) for _ in range(2)]
+    other = hop.shorten(external_id=f"{alias}-other")
+    for link in (*theirs, other):
+        hop.visit(link["code"])
+        hop.counted(link["code"], 1)
+    problem(hop.api_as("write").post("/erasures", json={"external_id": alias}), 403)
+    printed = hop.run("erase", "--external-id", alias, "--yes").stdout
+    for link in theirs:
+        assert link["short_url"] in printed
+        assert hop.api.ok("GET", "/stats", link=link["id"])["clicks"] == 0
+        eventually(lambda link=link: hop.visit(link["code"]).status_code, 410)
+        problem(create(hop.api, custom_alias=link["code"]), 409)
+    assert alias not in hop.api.get("/export").text.replace(other["external_id"], "")
+    query = f"SELECT external_id FROM links WHERE startsWith(external_id, '{alias}')"
+    eventually(
+        lambda: hop.api.ok("POST", "/sql", {"query": query})["rows"], [[other["external_id"]]]
+    )
+    assert hop.stats(other["code"])["clicks"] == 1
+    problem(hop.api.post("/erasures", json={"external_id": alias}), 404)

@@ -151,3 +151,45 @@ def test_a_domain_can_have_targets_for_its_root_and_unknown_codes(hop, domain):
     hop.api.ok("DELETE", f"/domains/{domain}")
     settle()
     assert everywhere(hop, "", **host) == {404}
+
+
+@pytest.mark.parametrize("spell", [str.lower, str.title])
+def test_a_case_variant_of_anothers_alias_is_taken(hop, alias, spell):
+    owner, rival, code = hop.api_as("write"), hop.api_as("write"), spell(f"é-{alias}")
+    assert create(owner, custom_alias=code).status_code == 201
+    own = create(rival).json()["code"]
+    for variant in {code.upper(), code.lower(), code.title()} - {code}:
+        problem(create(rival, custom_alias=variant), 409, "alias_taken")
+        problem(rival.patch(f"/urls/{own}", json={"custom_alias": variant}), 409, "alias_taken")
+        row = {"long_url": "https://example.com/", "code": variant, "custom": False}
+        assert "only by case" in rival.ok("POST", "/import", row)["rejected"][0]["reason"]
+    assert create(owner, custom_alias=code.upper()).status_code == 201
+
+
+def test_a_domains_target_cannot_lead_back_to_it(hop, domain, alias):
+    for url in (f"https://{domain}:8443/x", f"http://{domain.upper()}.:443/"):
+        problem(hop.api.patch(f"/domains/{domain}", json={"not_found_url": url}), 422)
+        problem(create(hop.api, url), 422, "invalid_destination")
+    new = {"name": f"new-{domain}", "root_url": f"https://new-{domain}:8080/"}
+    problem(hop.api.post("/domains", json=new), 422, "invalid_destination")
+
+    # A name that is not configured is the default domain, which only a visit can show.
+    hop.api.ok(
+        "PATCH",
+        f"/domains/{hop.settings['LISTEN']}",
+        {"not_found_url": "https://www.example.org/lost"},
+    )
+    try:
+        settle()
+        host = {"Host": "www.example.org"}
+        assert outcome(hop.visit(alias, headers=host)) == "https://www.example.org/lost"
+        assert outcome(hop.visit("lost", headers=host)) == 404
+    finally:
+        hop.api.ok("PATCH", f"/domains/{hop.settings['LISTEN']}", {"not_found_url": None})
+        settle()
+
+
+def test_a_link_stays_editable_when_its_destinations_host_becomes_ours(hop, alias):
+    code = hop.shorten(f"https://{alias}.example/page")["code"]
+    hop.api.ok("POST", "/domains", {"name": f"{alias}.example"})
+    assert hop.api.ok("PATCH", f"/urls/{code}", {"title": "Kept"})["title"] == "Kept"

@@ -1,3 +1,4 @@
+import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -218,3 +219,80 @@ def test_a_visitor_previews_and_reports_and_an_admin_blocks(hop):
     settle()
     assert everywhere(hop, code) == {410}
     hop.counted(code, 0)
+
+
+@pytest.mark.parametrize(
+    "header", [{"X-Purpose": "preview"}, {"X-Moz": "prefetch"}, {"Purpose": "prefetch"}]
+)
+def test_any_browsers_prefetch_spends_and_counts_nothing(hop, header):
+    code = hop.shorten(URL, max_clicks=1)["code"]
+    assert hop.visit(code, headers=header).status_code == 503
+    assert outcome(hop.visit(code)) == URL
+    hop.counted(code, 1)
+
+
+def test_spaces_and_invisible_characters_from_a_document_are_passed_over(hop, alias):
+    hop.shorten(URL, custom_alias=alias)
+    tails = ("%C2%A0", "%20", "%E2%80%8B", ".%20", "%0A", "%EF%BB%BF/")
+    paths = [*(alias + tail for tail in tails), f"%20{alias}", f"{alias[:3]}%C2%AD{alias[3:]}"]
+    assert {outcome(hop.visit(path)) for path in paths} == {URL}
+
+
+def test_a_double_click_on_continue_is_one_visit(hop):
+    code = hop.shorten(URL, password="right", max_clicks=1)["code"]
+    attempts = [re.search(r'"attempt" value="(.+?)"', hop.visit(code).text)[1] for _ in range(2)]
+
+    def send(attempt, **options):
+        form = {"password": "right", "attempt": attempt}
+        return outcome(hop.visit(code, "POST", data=form, **options))
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [*pool.map(send, attempts[:1] * 2), send(attempts[0])] == [URL] * 3
+    assert send(attempts[1]) == send(attempts[0], ip="203.0.113.77") == 410
+    assert hop.api.ok("GET", f"/urls/{code}")["clicks_spent"] == 1
+    hop.counted(code, 1)
+
+
+def test_a_cap_that_is_set_anew_starts_from_nothing(hop):
+    code = hop.shorten(URL, max_clicks=5)["code"]
+    assert [outcome(hop.visit(code)) for _ in range(3)] == [URL] * 3
+    hop.api.ok("PATCH", f"/urls/{code}", {"max_clicks": None})
+    link = hop.api.ok("PATCH", f"/urls/{code}", {"max_clicks": 2})
+    assert (link["clicks_spent"], link["status"]) == (0, "active")
+    settle()
+    assert [outcome(hop.visit(code)) for _ in range(3)] == [URL, URL, 410]
+
+
+def test_a_used_up_link_does_not_show_its_destination_before_its_expiry(hop):
+    options = {"max_clicks": 1, "reveal_when_expired": True, "ttl": 10**8}
+    code = hop.shorten(URL, **options)["code"]
+    assert outcome(hop.visit(code)) == URL
+    for response in (hop.visit(code), hop.visit(code, agent=SLACK), hop.visit(f"{code}+")):
+        assert "secret-page" not in whole(response)
+
+
+def test_one_ipv6_subscriber_cannot_lock_a_link_for_everybody(hop):
+    code = hop.shorten(URL, password="right")["code"]
+
+    def guess(password, ip):
+        return hop.visit(code, "POST", data={"password": password}, ip=ip).status_code
+
+    # Each limit is for each worker where there is no Redis.
+    one_network = Counter(guess("wrong", f"2001:db8:1:1::{n:x}") for n in range(1, 30))
+    assert 10 <= one_network[403] <= 20 and one_network[429]
+    one_site = Counter(guess("wrong", f"2001:db8:1:{n:x}::1") for n in range(2, 110))
+    assert 50 <= one_network[403] + one_site[403] <= 100
+    assert guess("right", "2001:db8:2::1") == 303
+
+
+def test_the_visitors_utm_values_are_both_recorded_and_delivered(hop):
+    destination = "https://example.com/?utm_source=print&id=7&UTM_Medium=paper&utm_term=t#f"
+    code = hop.shorten(destination, forward_query=True)["code"]
+    location = outcome(
+        hop.visit(f"{code}?utm_source=linkedin&amp;utm_medium=social&utm_term=&id=8")
+    )
+    assert (
+        location == "https://example.com/?id=7&utm_term=t&utm_source=linkedin&utm_medium=social#f"
+    )
+    report = hop.counted(code, 1, by="utm_source,utm_medium,utm_term")
+    assert [rows[0]["value"] for rows in report["by"].values()] == ["linkedin", "social", "t"]

@@ -1,4 +1,8 @@
+import os
 import secrets
+import signal
+import time
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -309,3 +313,48 @@ def test_keys_domains_abuse_and_sql(page, site):
     with page.expect_download() as download:
         page.get_by_role("button", name="Run to CSV").click()
     assert "'=1+<b>" in download.value.path().read_text()
+
+
+def test_an_older_tab_keeps_a_domains_other_field_and_purged_codes_can_be_released(page, site):
+    page.on("dialog", lambda dialog: dialog.accept())
+    name, elsewhere = "tabs.example.net", "https://example.com/elsewhere"
+    site.api.ok("POST", "/domains", {"name": name})
+    page.goto(f"{site.api_url}/domains")
+    site.api.ok("PATCH", f"/domains/{name}", {"not_found_url": elsewhere})
+    domain = page.get_by_role("region", name=name)
+    domain.get_by_label("The bare domain leads to").fill("https://example.com/home")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Your changes are saved.")).to_be_visible()
+    expect(domain.get_by_label("An unknown code leads to")).to_have_value(elsewhere)
+
+    site.shorten(custom_alias="earlier", domain=name)
+    site.api.ok("PATCH", "/urls/earlier", {"custom_alias": "later"}, domain=name)
+    site.api.ok("DELETE", "/urls/later", domain=name)
+    site.api.ok("POST", "/urls/later/release", domain=name)
+    domain.get_by_role("button", name="Remove").click()
+    expect(page.get_by_text("codes of purged links, such as earlier.")).to_be_visible()
+    page.get_by_role("button", name="Release them and remove the domain").click()
+    expect(domain).to_have_count(0)
+
+
+def test_a_double_click_on_continue_still_arrives(blank_page, site):
+    arrival = f"{site.api_url}/healthz"
+    link = site.shorten(arrival, password="open", max_clicks=1)
+    blank_page.goto(link["short_url"])
+    blank_page.get_by_label("Password").fill("open")
+    with frozen_for(site.children()["redirect-1"], seconds=1):  # So that both are sent.
+        blank_page.evaluate(
+            "for (const ms of [0, 300]) setTimeout(() => document.forms[0].submit(), ms)"
+        )
+    expect(blank_page).to_have_url(arrival)
+    assert site.api.ok("GET", f"/urls/{link['code']}")["clicks_spent"] == 1
+
+
+@contextmanager
+def frozen_for(pid, seconds):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+        time.sleep(seconds)
+    finally:
+        os.kill(pid, signal.SIGCONT)

@@ -136,7 +136,7 @@ def test_markup_stays_text(page, site, busy):
         f"/?tag={quote(MARKUP)}&q={quote('<img')}",
         f"/analytics?tag={quote(MARKUP)}",
         f"/links/{busy['id']}/edit",
-        f"/links/{busy['id']}?referrer={quote(MARKUP)}",
+        f"/links/{busy['id']}?utm_source={quote(MARKUP)}",
         f"/links/{busy['id']}",
     ):
         open_report(page, site, path)

@@ -9,6 +9,10 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
+from spool.losses import unsaved_runs
+from tests.dashboard.browsing import Client, text_of
 from tests.faults.load import Load
 from tests.faults.rig import Rig, scrape
 from tests.install import eventually, free_port
@@ -37,6 +41,39 @@ def accounts_for_every_click(load, dropped):
     assert not load.other_statuses and not load.in_flight
     assert set(stored.values()) == {1}
     assert len(stored) + dropped == len(load.answered)
+    eventually(lambda: load.rig.stats(load.code).get("lost", {}).get("hits"), dropped)
+
+
+def every_figure_says_so(rig, code, untouched):
+    note = rig.stats(code)["lost"] and rig.stats(code)["notes"][-1]
+    assert "hits are missing" in note and "clicks_lost" in rig.warnings()
+    assert not rig.live(code)["complete"] and note in rig.live(code)["notes"]
+    assert note in rig.run("stats", code).stderr
+    assert note in rig.api.ok("GET", "/clicks", code=code, limit=1)["notes"]
+    assert (
+        note
+        in rig.api.get("/clicks", params={"code": code, "format": "csv"}).headers[
+            "Hopcount-Warning"
+        ]
+    )
+    assert note in rig.api.get(f"/urls/{code}/stats?format=csv").text
+    assert "hits are missing" in rig.run("sql", "SELECT count() FROM clicks").stderr
+    assert "lost" in rig.api.ok("GET", "/stats")
+    with Client(rig) as browser:
+        link = browser.sign_in(rig.key) and rig.api.ok("GET", f"/urls/{code}")["id"]
+        for part in (f"/links/{link}/live", f"/links/{link}/overview", f"/counts?links={link}"):
+            assert "at least" in text_of(browser.get(part))
+    for unaffected in (rig.stats(untouched), rig.stats(code, to="2020-01-01")):
+        assert "lost" not in unaffected and "missing" not in str(unaffected.get("notes"))
+    assert rig.live(untouched)["complete"]
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """Of its own, since the record of a loss stays for good."""
+    with Rig(tmp_path, WORKERS=1) as rig:
+        yield rig.start()
+        assert "Traceback" not in rig.log, rig.log
 
 
 def test_spool_at_its_limit(embedded):
@@ -54,11 +91,14 @@ def test_spool_at_its_limit(embedded):
         drop_with_flat_memory(load, embedded.children(redirector)["redirect-1"], dropped)
         total = dropped()
     finally:
-        redirector.terminate()
+        redirector.kill()  # The record must not depend on a clean end.
         redirector.wait(10)
     assert MIB / 2 < sum(path.stat().st_size for path in embedded.segments()) < 1.5 * MIB
     embedded.start()
     accounts_for_every_click(load, total)
+    every_figure_says_so(embedded, load.code, embedded.shorten()["code"])
+    eventually(lambda: list(unsaved_runs(embedded.data / "lost-clicks")), [])
+    assert embedded.stats(load.code)["lost"]["hits"] == total
 
 
 @contextmanager
@@ -119,6 +159,7 @@ def test_disk_full(tmp_path):
         with filled(rig.data) if mounted else tiny_files(worker):
             drop_with_flat_memory(load, worker, dropped)
             assert rig.visit(uncached).status_code == 302
+            eventually(lambda: "clicks_lost" in rig.warnings())
 
         def recovered():
             before = dropped()

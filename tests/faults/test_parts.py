@@ -12,6 +12,7 @@ from redis.asyncio import Redis
 from schemas.click import Click, Hit
 from schemas.segment import Enriched
 from spool.folder import new_path
+from spool.losses import LossRecorder
 from spool.shipper import Shipper
 from spool.writer import SpoolWriter
 from streams.counters import Counters, first_minute
@@ -33,10 +34,13 @@ def test_overlapping_parts_of_a_segment_count_each_click_once(servers, parts):
     assert sum(clicks for clicks, _ in asyncio.run(count()).values()) == len(set().union(*parts))
 
 
-async def test_a_file_that_cannot_be_read_does_not_hold_up_the_rest(tmp_path):
+async def test_a_file_that_cannot_be_read_does_not_hold_up_the_rest(tmp_path, tmp_path_factory):
     (bad := new_path(tmp_path)).symlink_to(bad)
-    writer, delivered = SpoolWriter(tmp_path, 2**20), []
-    writer.append(Hit(1, 1, "", ""))
+    writer, delivered = (
+        SpoolWriter(tmp_path, 2**20, LossRecorder(tmp_path_factory.mktemp("lost"))),
+        [],
+    )
+    writer.append([Hit(1, 1, "", "")])
     await writer.close()
 
     async def deliver(segments):

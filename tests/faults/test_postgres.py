@@ -21,7 +21,7 @@ OLD, NEW = "https://example.com/old", "https://example.com/new"
 
 @pytest.mark.parametrize("outage", [down, frozen])
 def test_cached_links_and_the_stream_go_on(cluster, servers, outage):
-    capped = cluster.shorten(max_clicks=1000)["code"]
+    capped = cluster.shorten(max_clicks=25)["code"]  # One more than it takes to warm the caches.
     uncached = cluster.shorten()["code"]
     load = Load(cluster)
     link = cluster.link_id(load.code)

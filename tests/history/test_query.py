@@ -8,7 +8,7 @@ from schemas.stats import StatsQuery, parse_query
 
 
 def test_defaults():
-    assert parse_query({}) == StatsQuery(by=("country", "referrer"), interval="day", tz="UTC")
+    assert parse_query({}) == StatsQuery(by=("country", "referrer"), interval=None, tz="UTC")
 
 
 def test_dates_are_local_and_both_included():
@@ -36,7 +36,9 @@ def test_filters_and_breakdowns():
     ("params", "field", "cause"),
     [
         ({"contry": "DE"}, "contry", "valid ones are: from, to"),
-        (MultiDict([("os", "a"), ("os", "b")]), "os", "twice"),
+        (MultiDict([("tz", "UTC"), ("tz", "UTC")]), "tz", "twice"),
+        (MultiDict([("os", "a")] * 51), None, "at most 50"),
+        ({"country": "UK"}, "country", "such as GB"),
         ({"by": "planet"}, "by", "valid ones are: country"),
         ({"tz": "Mars/Olympus"}, "tz", "IANA"),
         ({"tz": "../zone"}, "tz", "IANA"),

@@ -62,6 +62,7 @@ async def test_the_json_of_a_report(ch):
         "clicks": 3,
         "visitors": 1,
         "bots": 1,
+        "interval": "day",
         "series": [
             {"start": "2026-10-25T00:00:00+02:00", "clicks": 3, "visitors": 1},
             {"start": "2026-10-26T00:00:00+01:00", "clicks": 0, "visitors": 0},

@@ -1,5 +1,6 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from accounts.keys import digest_of
 from database import tables
 from links import catalog, codes, edits
 from links.creation import Creator, Draft
-from links.domains import Domains
+from links.domains import Domains, load_domains
 from links.routing import routes
 from links.routing.resolver import Resolver
 from schemas.domain import Domain
@@ -35,6 +36,11 @@ async def resolver_of(database, max_bytes=2**20):
     resolver = Resolver(database, max_bytes=max_bytes)
     await resolver.poll()
     return resolver
+
+
+async def resolve(resolver, key):
+    resolver.resolve(key, (answer := asyncio.Future()).set_result)
+    return await answer
 
 
 async def test_the_migrations_make_the_tables_that_the_code_uses(database):
@@ -78,7 +84,7 @@ async def test_purging_leaves_a_tombstone(database):
     ]
     resolver = await resolver_of(database)
     for code in ("old", "expired"):
-        assert (await resolver.resolve(f"/{code}")).options.gone
+        assert (await resolve(resolver, f"/{code}")).options.gone
         assert isinstance((await Creator(database).create([draft(code=code)]))[0], Taken)
 
 
@@ -95,12 +101,12 @@ async def test_tags_are_listed_once_and_in_order(database):
 
 
 async def test_the_base_url_can_move_to_a_configured_domain(database):
-    await Domains(database, "http://127.0.0.1:8080").add(Domain("go.example.com"))
+    await Domains(database, "http://127.0.0.1:8080").add("go.example.com", {})
     await stored(database, draft(code="a"), draft(code="b", domain="go.example.com"))
     await Domains(database, "https://go.example.com").adopt_base()
     assert set(await catalog.find_many(database, "", ["a", "b"])) == {"a", "b"}
 
-    await Domains(database, "https://go.example.com").add(Domain("new.example"))
+    await Domains(database, "https://go.example.com").add("new.example", {})
     await stored(database, draft(code="a", domain="new.example"))
     with pytest.raises(Problem, match="both have the code a"):
         await Domains(database, "https://new.example").adopt_base()
@@ -115,18 +121,18 @@ async def test_misses_share_one_look_up(database, monkeypatch):
         return await look_up(database, keys, seconds)
 
     monkeypatch.setattr(routes, "look_up", counting)
-    found = await asyncio.gather(*map(resolver.resolve, ["/hot", "/none"] * 50))
+    found = await asyncio.gather(*map(partial(resolve, resolver), ["/hot", "/none"] * 50))
     assert [bool(route) for route in found] == [True, False] * 50
     assert asked == [["/hot", "/none"]]
 
 
 async def test_the_cache_is_bounded_and_unknown_codes_evict_nothing(database):
     keys = [f"/{link.code}" for link in await stored(database, *[draft()] * 100)]
-    resolver = await resolver_of(database, max_bytes=5000)
+    resolver = await resolver_of(database, max_bytes=4000)
     for key in keys:
-        await resolver.resolve(keys[0])
-        await resolver.resolve(key)
-    await asyncio.gather(*(resolver.resolve(f"/unknown{n}") for n in range(2000)))
+        await resolve(resolver, keys[0])
+        await resolve(resolver, key)
+    await asyncio.gather(*(resolve(resolver, f"/unknown{n}") for n in range(2000)))
     cached = [key for key in keys if resolver.cached(key)]
     assert 10 < len(cached) < 30
     assert cached == [keys[0], *keys[1 - len(cached) :]]
@@ -144,15 +150,35 @@ async def test_a_slow_look_up_cannot_undo_an_edit(database, monkeypatch):
         return found
 
     monkeypatch.setattr(routes, "look_up", overtaken)
-    assert (await resolver.resolve("/a")).url == resolver.cached("/a").url == "https://b.example/"
+    assert (await resolve(resolver, "/a")).url == resolver.cached("/a").url == "https://b.example/"
 
 
 async def test_more_edits_than_the_log_lists_empty_the_cache(database, monkeypatch):
     links = await stored(database, draft(code="a"), draft(code="b"))
     resolver = await resolver_of(database)
-    await resolver.resolve("/a")
+    await resolve(resolver, "/a")
     monkeypatch.setattr(routes, "MAX_CHANGES", 1)
     for link in links:
         await edits.edit(database, link.id, lambda old: replace(old, blocked="spam"))
     await resolver.poll()
-    assert (await resolver.resolve("/a")).options.gone
+    assert (await resolve(resolver, "/a")).options.gone
+
+
+async def test_two_edits_of_a_domain_keep_both_fields(database):
+    one, other = (Domains(database, "https://s.example") for _ in range(2))
+    await one.add("go.example", {})
+    await other.all()
+    targets = {"root_url": "https://a.example/", "not_found_url": "https://b.example/"}
+    await asyncio.gather(
+        *map(Domains.edit, (one, other), ["go.example"] * 2, ({k: v} for k, v in targets.items()))
+    )
+    assert (await load_domains(database))["go.example"] == Domain("go.example", **targets)
+
+
+async def test_a_link_is_not_stored_on_a_domain_that_was_removed_after_its_check(database):
+    domains = Domains(database, "https://s.example")
+    await domains.add("go.example", {})
+    checked = draft(domain=await domains.resolve("go.example"))
+    await domains.remove("go.example")
+    [refusal] = await Creator(database).create([checked])
+    assert refusal.code == "unknown_domain"

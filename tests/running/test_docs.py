@@ -94,3 +94,12 @@ def test_links_and_file_names_lead_somewhere(source):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
     for name in re.findall(r"`(\w+/[\w/]+\.(?:py|yml|conf|xml|sql))`", text):
         assert (ROOT / name).exists(), name
+
+
+def test_a_proxy_can_give_the_address_and_the_country_in_headers_of_its_own(fresh):
+    fresh.start(ADDRESS_HEADER="X-Real-IP", COUNTRY_HEADER="CF-IPCountry", WORKERS=1)
+    code = fresh.shorten(rules=[{"countries": ["JP"], "url": "https://example.com/jp"}])["code"]
+    for country, location in (("XX", "https://example.com/"), ("jp", "https://example.com/jp")):
+        headers = {"X-Real-IP": "81.2.69.142", "CF-IPCountry": country}
+        assert fresh.visit(code, ip="8.8.8.8", headers=headers).headers["Location"] == location
+    assert breakdown(fresh.counted(code, 2), "country") == {"GB": 1, "JP": 1}

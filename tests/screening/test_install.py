@@ -43,6 +43,13 @@ def test_a_listed_destination_is_refused_at_creation_and_edit(screened, google):
     assert "Advisory provided by Google" in by_google["detail"]
 
 
+def test_a_listed_target_of_a_domain_is_refused_before_it_is_live(screened):
+    new = {"name": "to.example.net", "root_url": "https://bad.example/"}
+    assert refusal(screened.api.post("/domains", json=new))["field"] == "root_url"
+    screened.api.ok("POST", "/domains", {"name": new["name"]})
+    refusal(screened.api.patch("/domains/to.example.net", json={"not_found_url": "bad.example/x"}))
+
+
 def test_a_changed_file_blocks_links_and_clears_domain_targets(screened):
     code, kept = screened.shorten("https://later.example/a")["code"], screened.shorten()["code"]
     targets = {"root_url": "https://later.example/", "not_found_url": "https://example.com/"}

@@ -206,3 +206,33 @@ def test_clicks_as_files(hop, code):
 )
 def test_a_bad_parameter_is_a_422(hop, query):
     assert hop.api.get(f"/clicks?{query}").status_code == 422
+
+
+def rows_of(hop, code):
+    return hop.api.ok("GET", "/clicks", code=code)["items"]
+
+
+def test_an_imported_guess_matches_no_live_visitor_and_no_other_keys(hop, code):
+    hop.visit(code, ip="192.0.2.9")
+    [live] = hop.counted(code, 1) and rows_of(hop, code)
+    visitors = {live["visitor"]}
+    for api in (hop.api_as("write"), hop.api_as("write"), hop.api):
+        own = api.ok("POST", "/urls", {"long_url": "https://example.com/"})["code"]
+        load(api, jsonl(click(own, time=live["time"])))
+        visitors.add(rows_of(hop, own)[0]["visitor"])
+    assert len(visitors) == 4 and None not in visitors
+
+
+def test_another_key_learns_nothing_from_a_guess_and_doubles_nothing(hop):
+    writer = hop.api_as("write")
+    code = writer.ok("POST", "/urls", {"long_url": "https://example.com/"})["code"]
+    load(writer, jsonl(click(code), click(code, ip="192.0.2.10")))
+    load(writer, jsonl(click(code, ip="192.0.2.11")))  # From the log of a second server.
+    before = rows_of(hop, code)
+    assert len(before) == 3
+    right, wrong = (load(hop.api, jsonl(click(code, ip=ip))) for ip in ("192.0.2.9", "192.0.2.99"))
+    assert right == wrong and rows_of(hop, code) == before
+    longer = jsonl(*(click(code, ip=f"192.0.2.{n}") for n in (12, 11, 10, 9)))
+    for api in (hop.api, hop.api, writer):
+        load(api, longer)
+    assert len(rows_of(hop, code)) == 4

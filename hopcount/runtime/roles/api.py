@@ -4,9 +4,8 @@ import asyncio
 import gc
 from functools import partial
 
-from aiohttp import web
-
 from api.app import create_app
+from api.connections import serving
 from api.probes import Probed
 from dashboard.app import mount
 from hopcount.runtime import screening
@@ -18,11 +17,10 @@ from links.domains import Domains
 from links.screening.sweep import Sweep
 from resilience.limiter import Limiter
 from resilience.retry import Job, every
-from services import upkeep
+from services import losses, upkeep
 from services.application import create_services
 from services.health import CHECK_SECONDS, Health
 from services.stores import Stores
-from visitors.addresses import Proxies
 
 _HOUR = 3600
 
@@ -36,6 +34,7 @@ def _stores(child: Child, backends: Backends) -> Stores:
         kafka=backends.kafka,
         domains=Domains(backends.database, settings.short_base, settings.allowed_schemes),
         enricher=backends.enricher,
+        losses=losses.Losses(backends.database, backends.folder.losses),
         spool=backends.folder.spool,
         scratch=backends.folder.scratch,
         secret=child.secret,
@@ -58,8 +57,10 @@ async def run(child: Child) -> None:
         jobs: list[tuple[float, str, Job]] = [
             (0.5, "link_copy", upkeep.LinkMirror(database, history).catch_up),
             (CHECK_SECONDS, "health", health.check),
+            (losses.CHECK_SECONDS, "reading_losses", stores.losses.check),
             (_HOUR, "purge", partial(upkeep.purge_links, database, settings.purge_expired_days)),
         ]
+        jobs.append((_HOUR, "salt_expiry", backends.salts.forget_expired))
         if screen.blocklists or screen.google:
             jobs.append((screening.SWEEP_SECONDS, "sweep", Sweep(database, screen).run))
         if keep := settings.history_days:
@@ -67,16 +68,11 @@ async def run(child: Child) -> None:
         for job in jobs:
             tasks.create_task(every(*job))
 
-        limiter, proxies = Limiter(child.secret, backends.redis), Proxies(settings.trusted_proxies)
+        limiter, proxies = Limiter(child.secret, backends.redis), backends.proxies
         services = create_services(stores, health, screen, limiter, proxies, settings.create_rate)
         processes = child.processes
         app = create_app(services, Probed(processes.ready, processes.metrics))
         mount(app)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, max_field_size=64 * 1024)
-        await runner.setup()
-        await web.SockSite(runner, child.socket, backlog=1024).start()
-        gc.freeze()
-        try:
+        async with serving(app, child.socket, shutdown_timeout=1, max_field_size=64 * 1024):
+            gc.freeze()
             await child.be_ready()
-        finally:
-            await runner.cleanup()

@@ -7,34 +7,36 @@ from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
 
-from aiohttp import web
 from prometheus_client import REGISTRY
 
 from database.connection import Database
 from hopcount.runtime.backends import Backends
 from hopcount.runtime.roles import Child
+from links.routing.caps import Caps
 from links.routing.resolver import Resolver
 from links.routing.shared_cache import SharedCache
+from redirect.front import Front
 from redirect.metrics import WorkerMetrics
 from redirect.options import OptionHandler
+from redirect.passwords import PasswordCheck
 from redirect.preview import Preview
 from redirect.recorder import Recorder
-from redirect.server import Redirector
+from redirect.redirector import Redirector
+from redirect.visit import VisitReader
 from resilience.limiter import Limiter
 from resilience.retry import every
+from spool.losses import LossRecorder
+from spool.packs import pack_backlog
 from spool.writer import SpoolWriter
 from visitors import proxy_warning
-from visitors.addresses import Proxies
 
 log = logging.getLogger(__name__)
 
 MIB = 1024 * 1024
-# Cookies of a parent domain reach us too, and must not cost a visitor the redirect.
-_MAX_HEADER = 64 * 1024
 
 
-async def _warn_of_proxies(recorder: Recorder, database: Database, public: bool) -> None:
-    if recorder.suspects_proxy(public=public):
+async def _warn_of_proxies(reader: VisitReader, database: Database, public: bool) -> None:
+    if reader.suspects_proxy(public=public):
         log.warning(proxy_warning.TEXT)
         await proxy_warning.raise_warning(database, datetime.now(UTC))
         await asyncio.sleep(600)
@@ -52,32 +54,30 @@ async def run(child: Child) -> None:
             replica=backends.replica,
             shared=SharedCache(redis, namespace) if redis else None,
         )
-        spool = SpoolWriter(backends.folder.spool, settings.spool_mb * MIB)
-        recorder = Recorder(spool, Proxies(settings.trusted_proxies))
-        limiter = Limiter(secret, redis)
-        option_handler = OptionHandler(database, limiter, recorder, settings.geo_file)
-        redirector = Redirector(
-            resolver, recorder, option_handler, Preview(database, limiter, recorder)
+        folder, limit = backends.folder, settings.spool_mb and settings.spool_mb * MIB
+        spool = SpoolWriter(folder.spool, limit, LossRecorder(folder.losses))
+        reader, recorder, limiter = (
+            VisitReader(backends.proxies),
+            Recorder(spool),
+            Limiter(secret, redis),
         )
-        REGISTRY.register(WorkerMetrics(redirector.answer_counts, resolver, spool))
+        options = OptionHandler(
+            recorder, Caps(database), PasswordCheck(limiter), settings.geo_file, secret
+        )
+        redirector = Redirector(resolver, recorder, options, Preview(database, limiter))
+        REGISTRY.register(WorkerMetrics(recorder.counts, resolver, spool))
 
         await resolver.poll()
         tasks.create_task(resolver.follow())
         tasks.create_task(spool.watch())
-        warn = partial(_warn_of_proxies, recorder, database, public=bool(settings.base_url))
-        tasks.create_task(every(1, "proxy_warning", warn))
-        server = web.Server(
-            redirector.handle,
-            access_log=None,
-            max_line_size=_MAX_HEADER,
-            max_field_size=_MAX_HEADER,
+        tasks.create_task(
+            every(2, "packing", partial(asyncio.to_thread, pack_backlog, folder.spool))
         )
-        runner = web.ServerRunner(server, shutdown_timeout=1)
-        await runner.setup()
-        await web.SockSite(runner, child.socket, backlog=4096).start()
-        gc.freeze()  # Or every full collection would walk all that was imported.
+        warn = partial(_warn_of_proxies, reader, database, public=bool(settings.base_url))
+        tasks.create_task(every(1, "proxy_warning", warn))
         try:
-            await child.be_ready()
+            async with Front(reader, redirector, recorder).serving(child.socket):
+                gc.freeze()  # Or every full collection would walk all that was imported.
+                await child.be_ready()
         finally:
-            await runner.cleanup()
             await spool.close()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from prometheus_client import REGISTRY
@@ -14,6 +15,7 @@ from hopcount.runtime.preparation import check_history
 from hopcount.runtime.roles import Child
 from resilience.retry import every, until_done
 from schemas.problems import Unavailable
+from services.losses import save_losses
 from spool.folder import backlog
 from streams.dead_letters import FolderLetters
 
@@ -39,17 +41,22 @@ async def _forget_addresses(backends: Backends) -> None:
 
 async def ship(backends: Backends) -> None:
     REGISTRY.register(_SpoolMetrics(backends.folder.spool))
-    if not backends.kafka:  # A lone redirector starts without ClickHouse, so nothing has checked.
-        await until_done(lambda: check_history(backends), "Clicks wait in the spool.")
+    checked = False
     try:
         async with asyncio.TaskGroup() as tasks:
+            save = partial(save_losses, backends.database, backends.folder.losses)
+            tasks.create_task(every(1, "saving_losses", save))
+            if not backends.kafka:  # A lone redirector starts without checking ClickHouse.
+                await until_done(lambda: check_history(backends), "Clicks wait in the spool.")
             tasks.create_task(backends.shipper.run())
+            checked = True
             if not backends.kafka:
                 tasks.create_task(every(3600, "salt_rotation", lambda: _forget_addresses(backends)))
     except asyncio.CancelledError:
         # The workers have just sealed their last segments. What does not get through stays.
         with suppress(Unavailable, OSError):
-            await asyncio.wait_for(backends.shipper.drain(), _LAST_PASS_SECONDS)
+            if checked:
+                await asyncio.wait_for(backends.shipper.drain(), _LAST_PASS_SECONDS)
         raise
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from hopcount.runtime.backends import Backends
+from hopcount.runtime.preparation import create_topics
 from hopcount.runtime.roles import Child
 from resilience.retry import every
 from streams import stages
@@ -26,7 +27,7 @@ async def run(child: Child) -> None:
             handle = partial(stages.count, backends.counters)
         else:
             handle = partial(stages.store, backends.history, backends.dead_letters)
-        agent = StageAgent(kafka, stage, handle)
+        agent = StageAgent(kafka, stage, handle, partial(create_topics, backends))
         tasks.create_task(agent.run(child.run_folder / f"{child.name}.faust"))
         await agent.joined.wait()
         await child.be_ready()

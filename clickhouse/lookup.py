@@ -1,0 +1,35 @@
+"""Which hits are stored at given instants."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from clickhouse.connection import ClickHouse
+
+# A server limits a parameter to 128 KiB.
+_PER_QUERY = 5_000
+_SQL = """
+SELECT link_id, toUnixTimestamp64Milli(time), segment, position, agent FROM stored_hits FINAL
+WHERE (link_id, time) IN (
+    SELECT l, fromUnixTimestamp64Milli(t, 'UTC') FROM system.one
+    ARRAY JOIN {links:Array(UInt64)} AS l, {times:Array(Int64)} AS t
+)
+"""
+
+
+class StoredId(NamedTuple):
+    link_id: int
+    time: int
+    segment: int
+    position: int
+    agent: str
+
+
+async def stored_at(ch: ClickHouse, instants: Collection[tuple[int, int]]) -> list[StoredId]:
+    """`instants` are pairs of a link's id and a millisecond."""
+    wanted = sorted(instants)
+    stored: list[StoredId] = []
+    for start in range(0, len(wanted), _PER_QUERY):
+        links, times = map(list, zip(*wanted[start : start + _PER_QUERY], strict=True))
+        rows = await ch.rows("report", _SQL, {"links": links, "times": times})
+        stored += (StoredId(*row) for row in rows)
+    return stored

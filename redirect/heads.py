@@ -1,0 +1,111 @@
+"""Recognising a simple request, and writing the head of its answer.
+
+A simple request is a GET or HEAD that is all there, with no body, no header twice and nothing to
+negotiate. Whatever is in doubt is not simple, and is left to aiohttp.
+"""
+
+from collections.abc import Callable, Sequence
+from email.utils import formatdate
+from http import HTTPStatus
+from operator import itemgetter
+from types import SimpleNamespace
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+
+MAX_BYTES = 16 * 1024
+
+_MAX_HEADERS = 64
+_MAX_LAYOUTS = 1000
+_NOT_SIMPLE = frozenset(
+    b"content-length content-encoding transfer-encoding upgrade expect proxy-connection "
+    b"sec-websocket-key1".split()
+)
+_ABSENT = b""  # No header has this name.
+
+
+class Manner:
+    """How a request wants its answer. One object stands for all requests of that kind."""
+
+    def __init__(self, method: str, version: str, *, keep_alive: bool) -> None:
+        self.method, self.keep_alive = method, keep_alive
+        self.wants_body = method != "HEAD"
+        self._version = version
+        self._connection = {("1.1", False): "close", ("1.0", True): "keep-alive"}.get(
+            (version, keep_alive)
+        )
+        self.starts: dict[int, str] = {}  # By status, for this second.
+
+    def start(self, status: int) -> str:
+        text = (
+            f"HTTP/{self._version} {status} {HTTPStatus(status).phrase}\r\n"
+            f"Date: {formatdate(usegmt=True)}\r\n"
+        )
+        self.starts[status] = text + (
+            f"Connection: {self._connection}\r\n" if self._connection else ""
+        )
+        return self.starts[status]
+
+
+Simple = tuple[Manner, bytes, Sequence[bytes]]  # And the target, and the wanted headers' values.
+
+
+class HeadParser:
+    """One serves all of a worker's connections, as it is only ever given whole heads."""
+
+    def __init__(self, wanted: Sequence[bytes]) -> None:
+        self._wanted = (*wanted, b"connection")
+        self._headers: dict[bytes, bytes] = {}
+        self._layouts: dict[tuple[bytes, ...], Callable[..., tuple[bytes, ...]] | None] = {}
+        self._manners = {
+            (f"{method} ".encode()[:4], f"HTTP/{version}".encode(), connection): Manner(
+                method, version, keep_alive=keep_alive
+            )
+            for method in ("GET", "HEAD")
+            for version in ("1.0", "1.1")
+            for connection, keep_alive in {
+                _ABSENT: version == "1.1",
+                **dict.fromkeys((b"keep-alive", b"Keep-Alive"), True),
+                **dict.fromkeys((b"close", b"Close"), False),
+            }.items()
+        }
+        self._restart()
+
+    def _restart(self) -> None:
+        # The callback is a built-in method, so that no Python runs for each header.
+        parser = HttpRequestParser(SimpleNamespace(on_header=self._headers.setdefault))
+        parser.set_dangerous_leniencies(lenient_keep_alive=True)  # Go on after a "close".
+        self._feed = parser.feed_data
+
+    def new_second(self) -> None:
+        for manner in self._manners.values():
+            manner.starts.clear()
+
+    def parse(self, head: bytes) -> Simple | None:
+        """`head` ends with its first empty line."""
+        headers = self._headers
+        headers.clear()
+        try:
+            self._feed(head)
+            _, target, version = head[: head.index(b"\r\n")].split(b" ")
+            names = tuple(headers)
+            pick = self._layouts.get(names) or self._layout(names)
+            # A header that came twice is in the dictionary once.
+            if pick and head.count(b"\n") == len(names) + 2 and target[:1] == b"/":
+                headers[_ABSENT] = _ABSENT
+                values = pick(headers)
+                return self._manners[head[:4], version, values[-1]], target, values[:-1]
+        except (HttpParserError, HttpParserUpgrade, ValueError, KeyError):
+            pass
+        self._restart()
+        return None
+
+    def _layout(self, names: tuple[bytes, ...]) -> Callable[..., tuple[bytes, ...]] | None:
+        """Browsers send the same names in the same order, so each order is examined once."""
+        spelled = {name.lower(): name for name in names}
+        simple = len(spelled) == len(names) <= _MAX_HEADERS and b"host" in spelled
+        if not simple or not _NOT_SIMPLE.isdisjoint(spelled):
+            return None
+        if len(self._layouts) >= _MAX_LAYOUTS:
+            self._layouts.clear()
+        pick = self._layouts[names] = itemgetter(*(spelled.get(n, _ABSENT) for n in self._wanted))
+        return pick

@@ -1,0 +1,95 @@
+"""Clicks that were lost: keeping the workers' records, and saying which figures they touch."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from sqlalchemy import Select, delete, func, insert, or_, select
+
+from clickhouse.clock import from_millis
+from database.connection import Database
+from database.tables import links, lost_clicks
+from links import catalog
+from schemas.stats import Loss, StatsQuery
+from spool.losses import ANY_LINK, Run, mark_saved, unsaved_runs
+
+CHECK_SECONDS = 1
+
+_lost = lost_clicks.c
+_TOTAL = select(func.sum(_lost.hits), func.min(_lost.first_at), func.max(_lost.last_at))
+
+
+def _loss(run: Run) -> Loss:
+    return Loss(run.hits, from_millis(run.first), from_millis(run.last))
+
+
+def _sum(losses: Iterable[Loss | None]) -> Loss | None:
+    if not (real := [loss for loss in losses if loss]):
+        return None
+    first, last = min(x.first_at for x in real), max(x.last_at for x in real)
+    return Loss(sum(loss.hits for loss in real), first, last)
+
+
+async def save_losses(database: Database, folder: Path) -> None:
+    """Copies this machine's records, if it has any, to the link database."""
+    if not (unsaved := await asyncio.to_thread(lambda: list(unsaved_runs(folder)))):
+        return
+    rows = [
+        {"id": r.id, "link_id": r.link_id, "hits": r.hits}
+        | {"first_at": from_millis(r.first), "last_at": from_millis(r.last)}
+        for *_, r in unsaved
+    ]
+    async with database.write() as write:
+        await write.execute(delete(lost_clicks).where(_lost.id.in_([row["id"] for row in rows])))
+        await write.execute(insert(lost_clicks), rows)
+    await asyncio.to_thread(mark_saved, unsaved)
+
+
+async def forget_losses(database: Database, link_ids: Collection[int]) -> None:
+    async with database.write() as write:
+        await write.execute(delete(lost_clicks).where(_lost.link_id.in_(link_ids)))
+
+
+class Losses:
+    """Adds this machine's own records, since a full disk may keep them from the database."""
+
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+        self._unsaved: list[Run] = []
+        self.total: Loss | None = None
+
+    async def check(self) -> None:
+        self._unsaved = await asyncio.to_thread(lambda: [r for *_, r in unsaved_runs(self._folder)])
+        try:
+            self.total = _sum([await self._saved(_TOTAL), *map(_loss, self._unsaved)])
+        finally:
+            self.total = self.total or _sum(map(_loss, self._unsaved))
+
+    async def _saved(self, query: Select[int, object, object]) -> Loss | None:
+        others = _lost.id.not_in([run.id for run in self._unsaved])
+        [(hits, first, last)] = await self._database.rows(query.where(others))
+        return Loss(int(hits), first, last) if hits else None
+
+    async def within(self, query: StatsQuery) -> Loss | None:
+        """Those that may belong to this query's links and time."""
+        if not self.total:
+            return None
+        link_id = query.link_id
+        scope = catalog.in_scope(link_id, query.tag, query.domain)
+        saved = _TOTAL.where(
+            or_(_lost.link_id == ANY_LINK, scope.where(links.c.id == _lost.link_id).exists())
+        )
+        if query.start:
+            saved = saved.where(_lost.last_at >= query.start)
+        if query.end:
+            saved = saved.where(_lost.first_at < query.end)
+        unsaved = (
+            _loss(r) for r in self._unsaved if not link_id or r.link_id in (ANY_LINK, link_id)
+        )
+        in_time = [
+            loss
+            for loss in unsaved
+            if (not query.start or loss.last_at >= query.start)
+            and (not query.end or loss.first_at < query.end)
+        ]
+        return _sum([await self._saved(saved), *in_time])

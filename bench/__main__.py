@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-from bench import links, redirects, stream
+from bench import links, million, redirects, stream
 from hopcount.settings import usable_cores
 
 
@@ -19,8 +19,8 @@ def history(options):
 BENCHMARKS = {
     each.__name__: each
     for each in (
-        *(redirects.viral, redirects.latency, redirects.flood, redirects.memory),
-        *(stream.stream, stream.delay, links.creation, links.million, history),
+        *(redirects.viral, redirects.latency, redirects.misses, redirects.memory),
+        *(stream.stream, stream.delay, links.creation, million.million, history),
     )
 }
 
@@ -31,6 +31,7 @@ def main():
     parser.add_argument("--links", type=int, default=1_000_000, help="a multiple of 10,000")
     parser.add_argument("--clicks", type=int, default=100_000_000, help="a multiple of 100,000")
     parser.add_argument("--shape", choices=["embedded", "cluster"], help="by default both")
+    parser.add_argument("--baseline", metavar="PATH", help="the hopcount of another release")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")

@@ -1,4 +1,4 @@
-"""What we measure beside: python -m bench.baselines aiohttp PORT | faust SERVER TOPIC COUNT."""
+"""An agent that does nothing: python -m bench.baselines faust SERVER TOPIC COUNT."""
 
 import asyncio
 import os
@@ -7,18 +7,6 @@ import tempfile
 import time
 
 import uvloop
-
-
-def bare_route(port):
-    from aiohttp import web
-
-    async def redirect(request):
-        return web.Response(status=302, headers={"Location": "https://example.com/"})
-
-    app = web.Application()
-    app.router.add_get("/{code}", redirect)
-    loop = uvloop.new_event_loop()
-    web.run_app(app, host="127.0.0.1", port=int(port), access_log=None, print=None, loop=loop)
 
 
 def idle_agent(server, topic, count):
@@ -55,4 +43,4 @@ def idle_agent(server, topic, count):
 
 
 if __name__ == "__main__":
-    {"aiohttp": bare_route, "faust": idle_agent}[sys.argv[1]](*sys.argv[2:])
+    {"faust": idle_agent}[sys.argv[1]](*sys.argv[2:])

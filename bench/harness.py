@@ -3,16 +3,15 @@
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.load import drive, visits
-from tests.install import ROOT, Install, eventually, free_port, is_listening, totals
-from tests.proxy import nginx
+from bench.load import drive
+from tests.install import Install, eventually, free_port, totals
+from tests.proxy import NGINX, nginx
 from tests.servers import Servers
 
 REPEATS = 5
@@ -75,50 +74,53 @@ def install(shape, **settings):
                 yield hop
 
 
-@contextmanager
-def process(*command):
-    with subprocess.Popen([*map(str, command)], cwd=ROOT) as running:
-        try:
-            yield running
-        finally:
-            running.kill()
+def released(options):
+    """The `hopcount` of an earlier release to take turns with, or None."""
+    return options.baseline and str(Path(options.baseline).absolute())
 
 
 @contextmanager
-def bare_aiohttp():
+def logging_nginx():
+    """It does as we do: it answers 302, and writes a line for each visit."""
+    if not NGINX:
+        sys.exit("This benchmark needs nginx.")
     port = free_port()
-    with process(sys.executable, "-m", "bench.baselines", "aiohttp", port) as server:
-        eventually(lambda: is_listening(port))
-        yield f"127.0.0.1:{port}", server.pid
-
-
-@contextmanager
-def bare_nginx():
-    port = free_port()
-    server = f"server {{ listen 127.0.0.1:{port}; return 302 https://example.com/; }}"
-    configuration = f"events {{}} http {{ access_log off; keepalive_requests 100000000; {server} }}"
+    server = f"server {{ listen 127.0.0.1:{port} backlog=4096; return 302 https://example.com/; }}"
+    configuration = (
+        f"events {{}} http {{ access_log visits; keepalive_requests 100000000; {server} }}"
+    )
     with folder() as path, nginx(path, configuration, port) as running:
         yield f"127.0.0.1:{port}", running.pid
 
 
-def per_cpu_second(hop, servers, codes):
-    """Loads each of {name: (address, pid)} in turn, and returns how often Hopcount answered."""
-    rates, answered = {name: [] for name in servers}, 0
-    for _ in range(REPEATS):
-        for name, (listen, pid) in servers.items():
-            before = cpu_seconds(pid)
-            result = drive(listen, visits(codes), SECONDS)
-            assert set(result.statuses) == {302}, result.statuses
-            rates[name].append(result.answers / (cpu_seconds(pid) - before))
-            if name == "Hopcount":
-                answered += result.answers
-                # Or the baseline's turn would share the cores with our backlog.
-                eventually(lambda: not any((hop.data / "spool").iterdir()))
-    for name, found in rates.items():
-        ratios = (a / b for a, b in zip(found, rates["bare aiohttp"], strict=True))
-        figure = f"{statistics.median(found):,.0f} ({statistics.median(ratios):.2f} of bare)"
-        show(f"{name}, redirects per CPU second", figure)
+def drained(hop):
+    """Or the next turn would share the cores with this one's backlog."""
+    eventually(lambda: not any((hop.data / "spool").iterdir()), seconds=300)
+
+
+def beside_nginx(what, hop, requests, load=drive):
+    """Takes turns, shows redirects per CPU second, and returns how many Hopcount answered."""
+    ours, theirs, answered = [], [], 0
+    with logging_nginx() as baseline:
+        worker = hop.settings["LISTEN"], hop.children()["redirect-1"]
+        for _ in range(REPEATS):
+            for rates, (listen, pid) in ((theirs, baseline), (ours, worker)):
+                before = cpu_seconds(pid)
+                result = load(listen, requests, SECONDS)
+                assert set(result.statuses) == {302}, result.statuses
+                rates.append(result.answers / (cpu_seconds(pid) - before))
+            answered += result.answers
+            drained(hop)
+    show(what, compared(ours, theirs, "of nginx's"))
     return answered
+
+
+def compared(ours, theirs, words):
+    figure = f"{statistics.median(ours):,.0f}"
+    if not theirs:
+        return figure
+    ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
+    return f"{figure} ({ratio:.2f} {words} {statistics.median(theirs):,.0f})"
 
 
 def check_counted(hop, answered):

@@ -1,27 +1,64 @@
 """An HTTP load generator that counts every answer, so that clicks can be checked exactly."""
 
 import asyncio
+import random
 import re
+import socket
 import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 
 import uvloop
 
-from tests.install import CHROME
-
 CONNECTIONS = 64
+_BIND_ADDRESS_NO_PORT = 24
 _LENGTH = re.compile(rb"Content-Length: (\d+)")
-_VISIT = (
-    f"GET /%s HTTP/1.1\r\nHost: short.example\r\nUser-Agent: {CHROME}\r\nAccept: text/html\r\n"
-    "Accept-Language: en-GB,en;q=0.9\r\nReferer: https://news.example.org/today\r\n"
-    "X-Forwarded-For: 81.2.%d.%d\r\n\r\n"
-).encode()
+_WEBKIT = "AppleWebKit/537.36 (KHTML, like Gecko)"
+_PLATFORMS = (
+    "Windows NT 10.0; Win64; x64",
+    "Macintosh; Intel Mac OS X 10_15_7",
+    "Linux; Android 10; K",
+)
+_LANGUAGES = ("en-GB,en;q=0.9", "en-US,en;q=0.9", "de-DE,de;q=0.9,en;q=0.8", "ja,en-US;q=0.9")
 
 
-def visits(codes):
-    """What a browser behind a proxy sends, from changing addresses."""
-    return (_VISIT % (code.encode(), n >> 8 & 255, n & 255) for n, code in enumerate(codes))
+def _headers(chance, connection):
+    """The 15 that Chrome sends for a click, and the one that a proxy adds."""
+    major, platform = chance.randrange(110, 140), chance.choice(_PLATFORMS)
+    version = f"{major}.0.{chance.randrange(7000)}.{chance.randrange(200)}"
+    first = chance.choice([2, 5, 24, 31, 46, 62, 73, 81, 89, 101, 133, 151, 177, 188, 201, 213])
+    lines = (
+        "Host: short.example",
+        f"Connection: {connection}",
+        f'sec-ch-ua: "Chromium";v="{major}", "Google Chrome";v="{major}", "Not-A.Brand";v="99"',
+        "sec-ch-ua-mobile: ?0",
+        'sec-ch-ua-platform: "Windows"',
+        "Upgrade-Insecure-Requests: 1",
+        f"User-Agent: Mozilla/5.0 ({platform}) {_WEBKIT} Chrome/{version} Safari/537.36",
+        "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,"
+        "image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7",
+        "Sec-Fetch-Site: cross-site",
+        "Sec-Fetch-Mode: navigate",
+        "Sec-Fetch-User: ?1",
+        "Sec-Fetch-Dest: document",
+        f"Referer: https://site{chance.randrange(300)}.example.org/today",
+        "Accept-Encoding: gzip, deflate, br, zstd",
+        f"Accept-Language: {chance.choice(_LANGUAGES)}",
+        f"X-Forwarded-For: {first}.{chance.randrange(256)}.",
+    )
+    return (" HTTP/1.1\r\n" + "\r\n".join(lines)).encode()
+
+
+def visits(paths, connection="keep-alive"):
+    """From 4,999 browsers behind a proxy, at addresses that keep changing."""
+    chance = random.Random(1)
+    browsers = cycle([_headers(chance, connection) for _ in range(4999)])
+    hosts = cycle([b"%d.%d\r\n\r\n" % divmod(n * 40_503 % 2**16, 256) for n in range(2**16)])
+    return (
+        b"GET /%b%b%b" % parts
+        for parts in zip(map(str.encode, paths), browsers, hosts, strict=False)
+    )
 
 
 @dataclass
@@ -46,6 +83,8 @@ class _Connection(asyncio.Protocol):
         self._failed(ConnectionError("the server closed a connection"))
 
     def data_received(self, data):
+        if data.endswith(b"Content-Length: 0\r\n\r\n") and not self._buffer:
+            return self._on_answer(self, int(data[9:12]))
         data = self._buffer + data
         end = data.find(b"\r\n\r\n")
         if end < 0 or len(data) < end + 4 + int(_LENGTH.search(data)[1]):
@@ -53,6 +92,7 @@ class _Connection(asyncio.Protocol):
         else:
             self._buffer = b""
             self._on_answer(self, int(data[9:12]))
+        return None
 
 
 async def _run(listen, requests, seconds, rate):
@@ -112,3 +152,25 @@ async def _run(listen, requests, seconds, rate):
 def drive(listen, requests, seconds=3600, rate=None):
     """As fast as answers come, or at `rate` a second, until the time or the requests run out."""
     return uvloop.run(_run(listen, iter(requests), seconds, rate))
+
+
+def drive_reconnecting(listen, requests, seconds):
+    """A connection for each request, which must ask the server to close it."""
+    host, port = listen.split(":")
+    result, started, sources = Result(), time.perf_counter(), cycle(range(1, 200))
+    while time.perf_counter() < started + seconds:
+        # From many loopback addresses, or closed connections would use up the ports.
+        source, opened = (f"127.0.0.{next(sources)}", 0), []
+        for request in islice(requests, CONNECTIONS):
+            opened.append(connection := socket.socket())
+            connection.setsockopt(socket.IPPROTO_IP, _BIND_ADDRESS_NO_PORT, 1)
+            connection.bind(source)
+            connection.connect((host, int(port)))
+            connection.send(request)
+        for connection in opened:
+            with connection:
+                result.statuses[int(connection.recv(4096)[9:12])] += 1
+                while connection.recv(4096):
+                    pass
+    result.seconds = time.perf_counter() - started
+    return result

@@ -1,37 +1,54 @@
-"""The short-link port: a viral link, latency, a flood of unknown codes, and idle memory."""
+"""The short-link port: a viral link, latency, misses, and idle memory."""
 
 import statistics
 import time
 from contextlib import ExitStack
-from itertools import count, islice, repeat
+from itertools import count, repeat
 
 from bench.harness import (
     REPEATS,
     SECONDS,
-    bare_aiohttp,
-    bare_nginx,
+    beside_nginx,
     check_counted,
+    compared,
     cpu_seconds,
+    drained,
     install,
     megabytes,
-    per_cpu_second,
+    released,
     show,
 )
-from bench.load import drive, visits
-from tests.proxy import NGINX
+from bench.load import drive, drive_reconnecting, visits
+from bench.sample_links import add_links
+from tests.install import HOPCOUNT
+
+_FIRST_VISITS = 20_000
 
 
 def viral(options):
-    """One viral link, each click spooled"""
-    with install("embedded", WORKERS=1) as hop, ExitStack() as stack:
-        code = hop.start().shorten()["code"]
-        servers = {
-            "Hopcount": (hop.settings["LISTEN"], hop.children()["redirect-1"]),
-            "bare aiohttp": stack.enter_context(bare_aiohttp()),
-        }
-        if NGINX:
-            servers["nginx"] = stack.enter_context(bare_nginx())
-        check_counted(hop, per_cpu_second(hop, servers, repeat(code)))
+    """One link, each click on file before its answer: redirects per CPU second"""
+    arms = [{"url": f"https://example.com/{arm}"} for arm in "ab"]
+    rules = [{"countries": ["DE", "AT", "CH"], "url": "https://example.com/de"}, {"split": arms}]
+    with install("embedded", WORKERS=1) as hop:
+        plain, ruled = hop.start().shorten()["code"], hop.shorten(rules=rules)["code"]
+        forwarding = hop.shorten("https://example.com/?id=7", forward_query=True)["code"]
+        answered = 0
+        for what, paths in {
+            "kept alive": repeat(plain),
+            "with UTM values in the query": _campaigns(plain),
+            "with those, forwarded": _campaigns(forwarding),
+            "a country rule and a split": repeat(ruled),
+        }.items():
+            answered += beside_nginx(what, hop, visits(paths))
+        closing = visits(repeat(plain), "close")
+        answered += beside_nginx("a connection for each visit", hop, closing, drive_reconnecting)
+        check_counted(hop, answered)
+
+
+def _campaigns(code):
+    """No two are the same, as where each message has its own utm_content."""
+    for n in count():
+        yield f"{code}?utm_source=list{n % 7}&utm_medium=email&utm_campaign=spring&utm_content={n}"
 
 
 def latency(options):
@@ -50,28 +67,34 @@ def latency(options):
         check_counted(hop, answered + sum(run.statuses[302] for run in steady))
 
 
-def flood(options):
-    """A flood of unknown codes"""
-    with install("embedded", WORKERS=1) as hop:
-        listen, worker = hop.settings["LISTEN"], hop.start().children()["redirect-1"]
-        made = hop.api.ok("POST", "/urls/bulk", [{"long_url": "https://example.com/"}] * 1000)
-        hot = [result["link"]["code"] for result in made["results"]]
-        answered = drive(listen, visits(hot)).statuses[302]
-        unknown, sizes = (f"x{n}" for n in count()), []
-        queries, began = hop.metric("hopcount_lookup_batches_total"), time.perf_counter()
-        for _ in range(REPEATS):
-            assert set(drive(listen, visits(islice(unknown, 100_000))).statuses) == {404}
-            sizes.append(f"{megabytes(worker):.0f}")
-        queries = hop.metric("hopcount_lookup_batches_total") - queries
-        seconds = time.perf_counter() - began
-        show("404s a second", f"{REPEATS * 100_000 / seconds:,.0f}")
-        show("database queries a second, one at a time", f"{queries / seconds:,.0f}")
-        show("worker's MB after each 100,000", " ".join(sizes))
+def misses(options):
+    """Visits that no cache can answer, a second"""
+    with ExitStack() as stack:
+        programs = filter(None, (HOPCOUNT, released(options)))
+        hops = [stack.enter_context(install("embedded", WORKERS=1, program=p)) for p in programs]
+        codes = [add_links(hop.start(), 0, REPEATS * _FIRST_VISITS) for hop in hops]
+        first, unknown, sizes = [[], []], [[], []], []
+        for turn in range(REPEATS):
+            for place, hop in enumerate(hops):
+                listen, never = hop.settings["LISTEN"], (f"x{turn}-{n}" for n in range(100_000))
+                for rates, paths, status in (
+                    (first, codes[place][turn::REPEATS], 302),
+                    (unknown, never, 404),
+                ):
+                    result = drive(listen, visits(paths))
+                    assert set(result.statuses) == {status}
+                    rates[place].append(result.answers / result.seconds)
+                    drained(hop)
+            sizes.append(f"{megabytes(hops[0].children()['redirect-1']):.0f}")
+        show("first visits", compared(*first, "times the baseline's"))
+        show("unknown codes", compared(*unknown, "times the baseline's"))
+        show("worker's MB after each turn", " ".join(sizes))
+        hop, hot = hops[0], codes[0][:1000]
         before = hop.metric("hopcount_lookups_total", tier="memory")
-        answered += drive(listen, visits(hot)).statuses[302]
+        drive(hop.settings["LISTEN"], visits(hot))
         cached = hop.metric("hopcount_lookups_total", tier="memory") - before
-        show("hot links still cached", f"{cached:,.0f} of {len(hot):,}")
-        check_counted(hop, answered)
+        show("links still cached", f"{cached:,.0f} of {len(hot):,}")
+        check_counted(hop, len(codes[0]) + len(hot))
 
 
 def memory(options):

@@ -74,7 +74,8 @@ class Api(requests.Session):
 class Install:
     """`settings` are named without HOPCOUNT_. None leaves one unset."""
 
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, program=HOPCOUNT, **settings):
+        self.program = program
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = self.folder / "data"
@@ -116,7 +117,7 @@ class Install:
         """Starts `hopcount ARGUMENTS` in the background, with its output in `log`."""
         with (self.folder / "log").open("ab") as log:
             process = subprocess.Popen(
-                [HOPCOUNT, *arguments],
+                [self.program, *arguments],
                 env=self.environ(**changes),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -147,16 +148,16 @@ class Install:
     def children(self, parent=None):
         """Process ids by name, such as redirect-1, api, ship and stream-store."""
         return {
-            words[words.index("hopcount.runtime.child") + 1]: process.pid
+            words[words.index("-m") + 2]: process.pid
             for process in psutil.process_iter(["ppid", "cmdline"])
             if process.info["ppid"] == (parent or self.server).pid
-            and "hopcount.runtime.child" in (words := process.info["cmdline"] or ())
+            and "-m" in (words := process.info["cmdline"] or ())
         }
 
     def run(self, *arguments, check=True, input=None, **changes):
         """Runs `hopcount ARGUMENTS` to its end."""
         done = subprocess.run(
-            [HOPCOUNT, *map(str, arguments)],
+            [self.program, *map(str, arguments)],
             env=self.environ(**changes),
             cwd=self.folder,
             input=input,

@@ -1,0 +1,29 @@
+"""Made-up links, for the benchmarks that need many."""
+
+from tests.install import eventually
+
+WORDS = "spring summer autumn winter sale launch guide event menu news offer report".split()  # noqa: SIM905
+
+
+def sample_link(n):
+    word, other = WORDS[n % 12], WORDS[n // 12 % 12]
+    return {
+        "long_url": f"https://shop{n % 5000}.example.com/{word}/{other}/item-{n * 7919 % 10**9}",
+        "title": f"The {word} {other} page {n}",
+        "tags": [f"campaign-{n % 500}"],
+    }
+
+
+def wait_for_copy(hop, links):
+    query = {"query": "SELECT count() FROM links"}
+    eventually(lambda: hop.api.ok("POST", "/sql", query)["rows"], [[links]], seconds=600)
+
+
+def add_links(hop, first, total):
+    """Returns their codes, once ClickHouse's copy has them too."""
+    codes = []
+    for start in range(first, total, 1000):
+        made = hop.api.ok("POST", "/urls/bulk", [*map(sample_link, range(start, start + 1000))])
+        codes += [result["link"]["code"] for result in made["results"]]
+    wait_for_copy(hop, total)
+    return codes

@@ -6,7 +6,7 @@ The copy of the links is left out: it is filled again from the link database.
 import asyncio
 import gzip
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,45 +16,49 @@ import msgspec
 from clickhouse.connection import ClickHouse
 from clickhouse.scan import ROW_COLUMNS, scan
 from clickhouse.selection import Condition
-from schemas.problems import NewerFormat, Unreadable
+from schemas.problems import Unreadable
 
-VERSION = 1
-MANIFEST = "history.json"
+INDEX = "history.json"
+PAGE_NAME = r"hits-[0-9]{6,9}\.jsonl\.gz"
+# A row is an array of these, by the table that it is loaded into.
+COLUMNS = {"incoming_hits": list(ROW_COLUMNS), "erasures": ["link_id", "through"]}
+
+_ENCODER = msgspec.json.Encoder()
 
 
-class _Format(msgspec.Struct):
-    version: int
-
-
-class _Manifest(_Format):
+class _Index(msgspec.Struct):
     """Written last, so a dump that was cut short has none."""
 
     pages: int
-    erasures: list[tuple[int, int]]
+    erasures: list[list[Any]]
 
 
 async def dump(ch: ClickHouse, folder: Path) -> None:
     """Holds every hit that was stored before the call, and may hold later ones."""
     await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
-    await asyncio.to_thread((folder / MANIFEST).unlink, missing_ok=True)
+    await asyncio.to_thread((folder / INDEX).unlink, missing_ok=True)
     pages = 0
     async for rows in scan(ch, Condition("1", {})):
         await asyncio.to_thread(_write_page, _page(folder, pages), rows)
         pages += 1
     # Read last, so that an erasure made meanwhile is whole once the dump is loaded.
     marks = await ch.rows("bulk", "SELECT link_id, max(through) FROM erasures GROUP BY link_id")
-    manifest = _Manifest(VERSION, pages, [(link_id, through) for link_id, through in marks])
-    await asyncio.to_thread((folder / MANIFEST).write_bytes, msgspec.json.encode(manifest))
+    index = msgspec.json.encode(_Index(pages, marks))
+    await asyncio.to_thread((folder / INDEX).write_bytes, index)
 
 
-async def load(ch: ClickHouse, folder: Path) -> None:
-    """Adds a dump to migrated tables. Hits keep their order of storage, and count once."""
-    manifest = await asyncio.to_thread(_verify, folder)
-    if manifest.erasures:
-        marks = _ENCODER.encode_lines(manifest.erasures)
-        await ch.insert("bulk", "erasures", ("link_id", "through"), lambda: marks)
-    for number in range(manifest.pages):
-        await ch.insert("bulk", "incoming_hits", ROW_COLUMNS, partial(_read_page, folder, number))
+async def load(ch: ClickHouse, folder: Path, columns: Mapping[str, Sequence[str]]) -> None:
+    """Adds a dump to tables of its own version. Hits keep their order of storage, and count once.
+
+    `columns` is the `COLUMNS` of the release that wrote it.
+    """
+    index = await asyncio.to_thread(_verify, folder)
+    if index.erasures:
+        marks = _ENCODER.encode_lines(index.erasures)
+        await ch.insert("bulk", "erasures", columns["erasures"], lambda: marks)
+    for number in range(index.pages):
+        page = partial(_read_page, folder, number)
+        await ch.insert("bulk", "incoming_hits", columns["incoming_hits"], page)
 
 
 async def is_empty(ch: ClickHouse) -> bool:
@@ -62,9 +66,6 @@ async def is_empty(ch: ClickHouse) -> bool:
     sql = "SELECT (SELECT count() FROM stored_hits) + (SELECT count() FROM stored_links)"
     [[rows]] = await ch.rows("quick", sql)
     return not rows
-
-
-_ENCODER = msgspec.json.Encoder()
 
 
 def _page(folder: Path, number: int) -> Path:
@@ -79,16 +80,13 @@ def _read_page(folder: Path, number: int) -> bytes:
     return gzip.decompress(_page(folder, number).read_bytes())
 
 
-def _verify(folder: Path) -> _Manifest:
+def _verify(folder: Path) -> _Index:
     """Reads everything once, so that a damaged dump is refused before any of it is loaded."""
     try:
-        text = (folder / MANIFEST).read_bytes()
-        if (version := msgspec.json.decode(text, type=_Format).version) > VERSION:
-            raise NewerFormat("The dump of the history", version, VERSION)
-        manifest = msgspec.json.decode(text, type=_Manifest)
-        for number in range(manifest.pages):
+        index = msgspec.json.decode((folder / INDEX).read_bytes(), type=_Index)
+        for number in range(index.pages):
             if not _read_page(folder, number):
                 raise EOFError(f"{_page(folder, number).name} is empty")
     except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
         raise Unreadable(f"The dump of the history is incomplete or damaged: {error}") from None
-    return manifest
+    return index

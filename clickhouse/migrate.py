@@ -20,19 +20,30 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 """
 
 
-async def migrate(ch: ClickHouse) -> None:
+async def migrate(ch: ClickHouse, target: int = VERSION) -> None:
     """Needs no lock: every statement can run twice, also from two machines at once."""
     await ch.create_database()
     found = await _version(ch)
     await ch.execute("write", _MIGRATIONS_TABLE)
     for version, path in MIGRATIONS.items():
-        if version > found:
+        if found < version <= target:
             for statement in _statements(path):
-                await ch.execute("write", statement)
+                # As bulk work, a change to stored rows has ended when its statement returns.
+                await ch.execute("bulk", statement)
             record = "INSERT INTO history_migrations (version) SELECT {version:UInt32}"
             await ch.execute("write", record, {"version": version})
-    for view in views.VIEWS:
-        await ch.execute("write", views.definition(view))
+    if target == VERSION:  # The views name today's columns.
+        for view in views.VIEWS:
+            await ch.execute("write", views.definition(view))
+
+
+async def stored_columns(ch: ClickHouse) -> dict[str, list[str]]:
+    """Each table's columns, at whatever version the history has."""
+    sql = """
+        SELECT table, groupArray(name) FROM system.columns
+        WHERE database = currentDatabase() GROUP BY table
+    """
+    return {row[0]: row[1] for row in await ch.rows("quick", sql)}
 
 
 async def check(ch: ClickHouse) -> None:

@@ -17,6 +17,7 @@ from schemas.problems import Conflict, Invalid, NotFound, Problem, Unavailable
 from services.backup import archive, snapshot
 from services.backup.archive import Manifest
 from services.backup.taking import settle
+from services.backup.upgrading import upgrade
 from services.backup.writing import write_backup
 from services.upkeep import LinkMirror
 
@@ -53,7 +54,7 @@ def _write(settings: Settings, target: IO[bytes], salt: bool | None) -> None:
         folder.lock()
     except InUse:
         return _from_api(target, bool(salt))
-    # A stopped install is usually about to move, and then today goes on elsewhere.
+    # A stopped install is usually about to move, and needs today's salt to know today's visitors.
     return asyncio.run(_from_stores(settings, target, salt is not False))
 
 
@@ -100,14 +101,16 @@ async def restore(settings: Settings, file: Path) -> tuple[Manifest, str | None]
                 raise Conflict(
                     "This install already holds links or clicks. Restore into an empty one."
                 )
-            await links.begin()
             with archive.workspace(backends.folder.scratch) as folder:
                 if await asyncio.to_thread(archive.read, file, folder) != manifest:
                     raise Invalid(f"{file} was replaced while it was being read.")
-                await dump.load(history, folder)
-                renamed = await links.load(folder, settings.api_key)
-        # An erasure may have come between the backup's history and its links. It is dated
-        # by its start, and takes about an hour at most.
+                embedded_history = None if settings.clickhouse_url else backends.folder.history
+                upgraded = await upgrade(manifest, folder, embedded_history)
+                await links.begin()
+                await dump.load(history, folder, upgraded.history_columns)
+                renamed = await links.load(folder, upgraded.link_columns, settings.api_key)
+        # The history was saved before the links, so it may hold clicks that were being erased.
+        # An erasure is dated by its start, and takes about an hour at most.
         since = manifest.created_at - timedelta(hours=2)
         for link_id, through in await snapshot.erasures_since(database, since):
             await erasure.erase(history, link_id, through)

@@ -6,28 +6,30 @@ import re
 import shutil
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from clickhouse import dump
+from clickhouse import migrate as history_schema
+from database import migrate as link_schema
 from database import tables
 from schemas.problems import Busy, NewerFormat, Unreadable
-from services.backup import snapshot
+from services.backup import format_1, snapshot
 
-VERSION = 1
+VERSION = 2
 MANIFEST = "hopcount-backup.json"
 CHUNK = 1024 * 1024
 
-# A name from an archive becomes a path only if it is one of these.
-_NAMES = re.compile(
-    "|".join([*map(re.escape, [*snapshot.FILES, dump.MANIFEST]), r"hits-[0-9]{6,9}\.jsonl\.gz"])
-)
+Columns = Mapping[str, Sequence[str]]
+
+# A table's name becomes a file's. No name reaches SQL unless `check_columns` finds it in a store.
+_Name = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,62}\Z")]
 
 
 class _Format(Struct):
@@ -35,8 +37,11 @@ class _Format(Struct):
 
 
 class Manifest(_Format):
+    # The last migration of each store, and the order of the values in each table's rows.
     links_version: str
+    link_columns: dict[_Name, list[str]]
     history_version: int
+    history_columns: dict[_Name, list[str]]
     id: str
     created_at: datetime
     holds: snapshot.Summary
@@ -94,16 +99,18 @@ def _read_members(tar: tarfile.TarFile, into: Path | None) -> Manifest:
     if not first or first.name != MANIFEST or first.size > CHUNK:
         raise ValueError(f"it does not begin with {MANIFEST}")
     manifest = _manifest(_content(tar, first).read())
+    required = {dump.INDEX, *map(snapshot.file_name, manifest.link_columns)}
     names = set()
     while member := tar.next():
-        if not _NAMES.fullmatch(member.name) or member.name in names:
+        known = member.name in required or re.fullmatch(dump.PAGE_NAME, member.name)
+        if not known or member.name in names:
             raise ValueError(f"{member.name[:80]!r} does not belong in it")
         names.add(member.name)
         content = _content(tar, member)
         if into:
             with (into / member.name).open("xb") as copy:
                 shutil.copyfileobj(content, copy, CHUNK)
-    if len(names) != manifest.files or not names >= {*snapshot.FILES, dump.MANIFEST}:
+    if len(names) != manifest.files or not names >= required:
         raise ValueError("a part is missing")
     return manifest
 
@@ -117,9 +124,39 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
 def _manifest(text: bytes) -> Manifest:
     if (version := msgspec.json.decode(text, type=_Format).version) > VERSION:
         raise NewerFormat("The backup", version, VERSION)
-    manifest = msgspec.json.decode(text, type=Manifest)
-    if manifest.links_version > tables.VERSION:
-        raise NewerFormat("The backup's link database", manifest.links_version, tables.VERSION)
-    if manifest.history_version > dump.VERSION:
-        raise NewerFormat("The backup's history", manifest.history_version, dump.VERSION)
+    fields = msgspec.json.decode(text, type=dict[str, Any])
+    manifest = msgspec.convert(
+        fields | format_1.MANIFEST_FIELDS if version == 1 else fields, Manifest
+    )
+    _check_links(manifest.links_version, manifest.link_columns)
+    _check_history(manifest.history_version, manifest.history_columns)
     return manifest
+
+
+def _check_links(version: str, columns: Columns) -> None:
+    if version > tables.VERSION:
+        raise NewerFormat("The backup's link database", version, tables.VERSION)
+    if not link_schema.is_version(version):
+        raise ValueError(f"no link database has had the version {version[:80]!r}")
+    if version == tables.VERSION:
+        check_columns(columns, snapshot.COLUMNS)
+        if columns.keys() != snapshot.COLUMNS.keys():
+            raise ValueError("a part is missing")
+
+
+def _check_history(version: int, columns: Columns) -> None:
+    if version > history_schema.VERSION:
+        raise NewerFormat("The backup's history", version, history_schema.VERSION)
+    if version not in history_schema.MIGRATIONS:
+        raise ValueError(f"no history has had the version {version}")
+    if version == history_schema.VERSION:
+        check_columns(columns, dump.COLUMNS)
+    if columns.keys() != dump.COLUMNS.keys():
+        raise ValueError("a part is missing")
+
+
+def check_columns(described: Columns, stored: Columns) -> None:
+    """Each table of a backup must have, in any order, the columns that its version has."""
+    for table, columns in described.items():
+        if table not in stored or sorted(columns) != sorted(stored[table]):
+            raise Unreadable(f"The backup's table {table} does not match the version it states.")

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from itertools import count
@@ -12,12 +12,14 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import JSON, Row, Table, delete, insert, select, text, update
+from sqlalchemy import JSON, Column, Row, Table, delete, insert, select, text, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from accounts.keys import FIRST_KEY, digest_of
 from database.connection import Database, Write
 from database.tables import (
     Instant,
+    admissions,
     idempotency_keys,
     install,
     keys,
@@ -28,15 +30,17 @@ from database.tables import (
 )
 from schemas.problems import Conflict, Unreadable
 
-# A restored session would undo a sign-out.
-FILES = {f"{name}.jsonl": t for name, t in metadata.tables.items() if t is not sessions}
+# A restored session would undo a sign-out, and an admission concerns a request that is long over.
+_TABLES = [table for table in metadata.tables.values() if table not in (sessions, admissions)]
+# As plain strings, since msgspec does not encode SQLAlchemy's subclass.
+COLUMNS = {str(table.name): [str(column.name) for column in table.columns] for table in _TABLES}
 
 _ROWS = 500
 _BYTES = 512 * 1024
 _FETCH_SECONDS = 60
 # The source may have gone on making codes after the snapshot, as may an earlier restore of it.
-# Those can be in print, so a restore leaps ahead by a random stretch of the 3.5e12 numbers.
-_LEAP = range(10**8, 10**10)
+# Those can be in print, so a restore skips a random count of the 3.5e12 numbers behind codes.
+_SKIPPED_NUMBERS = range(10**8, 10**10)
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -46,24 +50,28 @@ class Summary(Struct):
     salted: bool = False
 
 
+def file_name(table: str) -> str:
+    return f"{table}.jsonl"
+
+
 def _today() -> int:
     return int(time.time()) // 86_400
 
 
 async def _batches(
     database: Database, salt: bool
-) -> AsyncGenerator[tuple[str, Sequence[Row[*tuple[Any, ...]]]], None]:
+) -> AsyncGenerator[tuple[Table, Sequence[Row[*tuple[Any, ...]]]], None]:
     repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
     async with database.transaction(seconds=None) as connection:
         async with asyncio.timeout(_FETCH_SECONDS):
             await connection.execute(text("BEGIN" if database.is_sqlite else repeatable))
-        for name, table in FILES.items():
+        for table in _TABLES:
             query = select(table)
             if table is salts:
                 query = query.where(salts.c.day.in_([_today()] if salt else []))
             result = await asyncio.wait_for(connection.stream(query), _FETCH_SECONDS)
             while rows := await asyncio.wait_for(result.fetchmany(_ROWS), _FETCH_SECONDS):
-                yield name, rows
+                yield table, rows
 
 
 def _append(file: Path, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
@@ -74,49 +82,64 @@ def _append(file: Path, rows: Sequence[Row[*tuple[Any, ...]]]) -> None:
 async def dump(database: Database, folder: Path, *, salt: bool) -> Summary:
     """Every table as it was at one instant. Of the salts only today's, and only if asked."""
     summary = Summary()
-    for name in FILES:
-        await asyncio.to_thread((folder / name).touch)
+    for name in COLUMNS:
+        await asyncio.to_thread((folder / file_name(name)).write_bytes, b"")
     async with aclosing(_batches(database, salt)) as batches:
-        async for name, rows in batches:
-            await asyncio.to_thread(_append, folder / name, rows)
-            if FILES[name] is links:
+        async for table, rows in batches:
+            await asyncio.to_thread(_append, folder / file_name(table.name), rows)
+            if table is links:
                 summary.links += sum(not row.purged for row in rows)
-            elif FILES[name] is keys:
+            elif table is keys:
                 summary.keys += len(rows)
-            summary.salted |= FILES[name] is salts
+            summary.salted |= table is salts
     return summary
 
 
-def _decoder(table: Table) -> msgspec.json.Decoder[Any]:
-    kinds: list[Any] = [
-        Any
-        if isinstance(column.type, JSON)
-        else (datetime if isinstance(column.type, Instant) else column.type.python_type) | None
-        for column in table.columns
-    ]
-    return msgspec.json.Decoder(tuple.__class_getitem__(tuple(kinds)))
+def _python_type(column: Column[Any]) -> Any:
+    if isinstance(column.type, JSON):
+        return Any
+    return (datetime if isinstance(column.type, Instant) else column.type.python_type) | None
 
 
-async def _read(file: Path, table: Table) -> AsyncIterator[list[dict[str, Any]]]:
-    decoder, names = _decoder(table), table.columns.keys()
+async def _read(
+    table: Table, folder: Path, columns: Sequence[str]
+) -> AsyncIterator[list[dict[str, Any]]]:
+    row_type = tuple.__class_getitem__(tuple(_python_type(table.c[name]) for name in columns))
+    decoder, file = msgspec.json.Decoder(row_type), folder / file_name(table.name)
     with file.open("rb") as source:
         while lines := await asyncio.to_thread(source.readlines, _BYTES):
             try:
-                yield [dict(zip(names, decoder.decode(line), strict=True)) for line in lines]
+                yield [dict(zip(columns, decoder.decode(line), strict=True)) for line in lines]
             except msgspec.DecodeError as error:
                 raise Unreadable(f"The backup's {file.name} cannot be read: {error}") from None
+
+
+async def replace_rows(
+    target: AsyncConnection | Write, table: Table, folder: Path, columns: Sequence[str]
+) -> None:
+    """`columns` is the order of the values in the table's file."""
+    await target.execute(delete(table))
+    async for rows in _read(table, folder, columns):
+        await target.execute(insert(table), rows)
+
+
+async def _restore_todays_salt(write: Write, folder: Path, columns: Sequence[str]) -> None:
+    async for rows in _read(salts, folder, columns):
+        if rows[0]["day"] == _today():
+            await write.execute(delete(salts).filter_by(day=rows[0]["day"]))
+            await write.execute(insert(salts), rows[0])
 
 
 class Restore:
     """Loads a snapshot in one transaction.
 
-    From `begin` to `finish` a receipt names the backup, so that a second try can tell what the
-    first one left from somebody else's data.
+    From `begin` to `finish` a row among the idempotency keys names the backup and how far it has
+    come, so that a second try can tell what the first one left from somebody else's data.
     """
 
     def __init__(self, database: Database, backup_id: str) -> None:
         self._database = database
-        self._token = f"restore {backup_id}"  # Those of requests all hold a slash.
+        self._token = f"restore {backup_id}"  # A request's token always holds a slash.
 
     async def stage(self) -> str | None:
         """How far an earlier try came: "begun" or "loaded"."""
@@ -126,31 +149,29 @@ class Restore:
     async def begin(self) -> None:
         async with self._database.write() as write:
             await self._refuse_links(write)
-            await self._note(write, "begun")
+            await self._record_stage(write, "begun")
 
-    async def load(self, folder: Path, api_key: str | None) -> str | None:
+    async def load(
+        self, folder: Path, columns: Mapping[str, Sequence[str]], api_key: str | None
+    ) -> str | None:
         """Replaces all rows. Returns the first key's new name, if `api_key` takes its place."""
         async with self._database.write(seconds=None) as write:
             await self._refuse_links(write)
-            for name, table in FILES.items():
-                if table is not salts:
-                    await write.execute(delete(table))
-                async for rows in _read(folder / name, table):
-                    if table is not salts:
-                        await write.execute(insert(table), rows)
-                    elif rows[0]["day"] == _today():
-                        await write.execute(delete(salts).filter_by(day=rows[0]["day"]))
-                        await write.execute(insert(salts), rows[0])
+            for table in _TABLES:
+                if table is salts:
+                    await _restore_todays_salt(write, folder, columns[table.name])
+                else:
+                    await replace_rows(write, table, folder, columns[table.name])
             # Later than anything that a cache may still hold of this install.
             revision = max(
                 (await write.execute(select(install.c.revision))).scalar_one(), write.revision
             )
-            leap = install.c.next_number + secrets.choice(_LEAP)
+            next_number = install.c.next_number + secrets.choice(_SKIPPED_NUMBERS)
             await write.execute(
-                update(install).values(revision=revision, edited=revision, next_number=leap)
+                update(install).values(revision=revision, edited=revision, next_number=next_number)
             )
-            await self._note(write, "loaded")
-            return await _make_way(write, api_key) if api_key else None
+            await self._record_stage(write, "loaded")
+            return await _rename_first_key(write, api_key) if api_key else None
 
     async def finish(self) -> None:
         async with self._database.write() as write:
@@ -160,14 +181,16 @@ class Restore:
         if (await write.execute(select(links.c.id).limit(1))).first():
             raise Conflict(f"{self._database.name} already holds links. Restore into an empty one.")
 
-    async def _note(self, write: Write, stage: str) -> None:
+    async def _record_stage(self, write: Write, stage: str) -> None:
         await write.execute(delete(idempotency_keys).filter_by(token=self._token))
         await write.execute(
-            insert(idempotency_keys).values((self._token, stage, 0, datetime.now(UTC)))
+            insert(idempotency_keys).values(
+                token=self._token, fingerprint=stage, link_id=0, created_at=datetime.now(UTC)
+            )
         )
 
 
-async def _make_way(write: Write, api_key: str) -> str | None:
+async def _rename_first_key(write: Write, api_key: str) -> str | None:
     """A new HOPCOUNT_API_KEY would replace the first key at the next start, so that is renamed."""
     digests = {row.name: row.digest for row in await write.execute(select(keys))}
     if FIRST_KEY not in digests or digest_of(api_key) in digests.values():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from clickhouse import dump
+from clickhouse import migrate as history_schema
 from clickhouse.connection import ClickHouse
 from database import tables
 from database.connection import Database
@@ -24,7 +25,9 @@ async def write_backup(
         manifest = archive.Manifest(
             version=archive.VERSION,
             links_version=tables.VERSION,
-            history_version=dump.VERSION,
+            link_columns=snapshot.COLUMNS,
+            history_version=history_schema.VERSION,
+            history_columns=dump.COLUMNS,
             id=secrets.token_hex(16),
             created_at=began,
             holds=holds,

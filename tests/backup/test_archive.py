@@ -1,4 +1,3 @@
-import io
 import json
 import tarfile
 
@@ -7,22 +6,7 @@ import pytest
 from schemas.problems import Busy, NewerFormat, Unavailable, Unreadable
 from services.backup import archive, taking
 from services.backup.archive import MANIFEST
-from tests.backup.views import members
-
-
-def repack(file, files, *extra):
-    with tarfile.open(file, "w:gz", compresslevel=1) as tar:
-        for name, data in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
-        for member in extra:
-            tar.addfile(member)
-    return file
-
-
-def with_manifest(files, /, **changes):
-    return files | {MANIFEST: json.dumps(json.loads(files[MANIFEST]) | changes).encode()}
+from tests.backup.views import members, repack, with_manifest
 
 
 def test_any_cut_or_flipped_byte_is_noticed(saved, tmp_path):
@@ -36,11 +20,42 @@ def test_any_cut_or_flipped_byte_is_noticed(saved, tmp_path):
                 archive.read(file)
 
 
-@pytest.mark.parametrize("newer", [{"version": 2}, {"links_version": "9"}, {"history_version": 2}])
+@pytest.mark.parametrize(
+    "newer", [{"version": archive.VERSION + 1}, {"links_version": "9"}, {"history_version": 999}]
+)
 def test_a_newer_format_is_refused(saved, tmp_path, newer):
     file = repack(tmp_path / "newer", with_manifest(members(name=saved.hot), **newer))
     with pytest.raises(NewerFormat, match="Upgrade Hopcount"):
         archive.read(file)
+
+
+def test_a_description_that_fits_no_release_is_refused(saved, tmp_path):
+    files = members(name=saved.hot)
+    manifest = json.loads(files[MANIFEST])
+    links, history = manifest["link_columns"], manifest["history_columns"]
+    for change in (
+        {"links_version": "000"},  # Alembic would take a prefix.
+        {"history_version": 0},
+        {"link_columns": links | {"keys": [*links["keys"], "name"]}},
+        {"link_columns": links | {"keys": ["name) --", *links["keys"][1:]]}},
+        {"link_columns": links | {"sessions": ["digest", "key_digest", "ends_at"]}},
+        {"link_columns": {"links": links["links"]}},
+        {"history_columns": history | {"erasures": ["link_id", "through) --"]}},
+        {"history_columns": {"erasures": history["erasures"]}},
+    ):
+        with pytest.raises(Unreadable, match=r"version|missing"):
+            archive.read(repack(tmp_path / "odd", with_manifest(files, **change)))
+
+
+def test_the_name_of_a_table_is_no_path(saved, tmp_path):
+    # Only the migrations know an earlier version's tables, so any plain name is unpacked.
+    described = {"links_version": "0001", "link_columns": {"../outside": []}, "files": 2}
+    files = with_manifest(members(name=saved.hot), **described)
+    files = {MANIFEST: files[MANIFEST], "../outside.jsonl": b"", "history.json": b"{}"}
+    (into := tmp_path / "into").mkdir()
+    with pytest.raises(Unreadable, match="link_columns"):
+        archive.read(repack(tmp_path / "odd", files), into)
+    assert not list(tmp_path.rglob("*.jsonl"))
 
 
 def test_only_known_names_and_plain_files_are_unpacked(saved, tmp_path):

@@ -2,8 +2,10 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import insert, select
 
 from accounts.keys import Keys, digest_of
+from database import tables
 from database.connection import Database
 from database.migrate import migrate
 from links import catalog
@@ -47,7 +49,7 @@ async def codes(database):
 async def restore(database, folder):
     steps = snapshot.Restore(database, "id")
     await steps.begin()
-    await steps.load(folder, None)
+    await steps.load(folder, snapshot.COLUMNS, None)
     await steps.finish()
 
 
@@ -73,6 +75,29 @@ async def test_all_tables_come_from_one_instant(databases, tmp_path, monkeypatch
     assert not await shorten(target, 10) & (before | later)
     with pytest.raises(Conflict):
         await restore(target, tmp_path)
+
+
+async def test_lost_clicks_are_kept_and_what_is_transient_is_not(databases, tmp_path):
+    source, target = databases
+    now = datetime.now(UTC)
+    stored = {
+        tables.lost_clicks: {"id": 1, "link_id": 2, "first_at": now, "last_at": now, "hits": 3},
+        tables.admissions: {
+            "token": "t",
+            "link_id": 2,
+            "batch": "b",
+            "clicks": 1,
+            "created_at": now,
+        },
+        tables.sessions: {"digest": "d", "key_digest": "k", "ends_at": now},
+    }
+    async with source.write() as write:
+        for table, row in stored.items():
+            await write.execute(insert(table), row)
+    await snapshot.dump(source, tmp_path, salt=False)
+    await restore(target, tmp_path)
+    restored = [[row._asdict() for row in await target.rows(select(table))] for table in stored]
+    assert restored == [[stored[tables.lost_clicks]], [], []]
 
 
 @pytest.mark.parametrize("days_later", [0, 1])

@@ -1,11 +1,13 @@
-"""Everything that can be seen of an install, or of an archive."""
+"""Everything that can be seen of an install, or of an archive, and ways to alter one."""
 
 import gzip
+import io
 import json
 import tarfile
 from datetime import UTC, datetime, timedelta
 
 from schemas.dimensions import DIMENSIONS
+from services.backup.archive import MANIFEST
 
 BASE_URL = "https://go.example.net"
 DOMAIN = "second.example.net"
@@ -67,6 +69,32 @@ def redirects(install):
 def members(**source):
     with tarfile.open(**source) as tar:
         return {member.name: tar.extractfile(member).read() for member in tar}
+
+
+def repack(file, files, *extra):
+    with tarfile.open(file, "w:gz", compresslevel=1) as tar:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+        for member in extra:
+            tar.addfile(member)
+    return file
+
+
+def with_manifest(files, /, **changes):
+    return files | {MANIFEST: json.dumps(json.loads(files[MANIFEST]) | changes).encode()}
+
+
+def records(files, table):
+    """The rows of a table of the link database, or the hits, by the names of their columns."""
+    manifest = json.loads(files[MANIFEST])
+    if table == "hits":
+        columns = manifest["history_columns"]["incoming_hits"]
+        values = map(json.loads, hits(files))
+    else:
+        columns, values = manifest["link_columns"][table], rows(files, table)
+    return [dict(zip(columns, row, strict=True)) for row in values]
 
 
 def rows(files, table):

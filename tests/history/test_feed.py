@@ -4,13 +4,13 @@ import pytest
 from msgspec.structs import replace
 
 from clickhouse import feed, scan
-from clickhouse.dump import MANIFEST, dump, is_empty, load
+from clickhouse.dump import COLUMNS, INDEX, dump, is_empty, load
 from clickhouse.erasure import erase
 from clickhouse.feed import read_clicks, stream_clicks
 from clickhouse.migrate import migrate
 from clickhouse.writer import write_clicks, write_links
 from schemas.dimensions import DIMENSIONS
-from schemas.problems import Invalid, NewerFormat, Unreadable
+from schemas.problems import Invalid, Unreadable
 from schemas.stats import StatsQuery
 from tests.history.samples import (
     BOT,
@@ -151,8 +151,8 @@ async def test_a_dump_keeps_figures_order_and_erasures(connect, tmp_path, small_
         await erase(source, OTHER, NOW)
         await dump(source, tmp_path / "dump")
         assert await is_empty(target)
-        await load(target, tmp_path / "dump")
-        await load(target, tmp_path / "dump")
+        await load(target, tmp_path / "dump", COLUMNS)
+        await load(target, tmp_path / "dump", COLUMNS)
         await write_clicks(target, [erased])
         assert not await is_empty(target)
         assert await ask(target, by="city,bot") == await ask(source, by="city,bot")
@@ -161,15 +161,15 @@ async def test_a_dump_keeps_figures_order_and_erasures(connect, tmp_path, small_
         assert (await drain(target, page.next))[0] == (await drain(source, page.next))[0]
 
 
-async def test_a_damaged_or_newer_dump_loads_nothing(ch, tmp_path, small_pages):
+async def test_a_damaged_or_unfinished_dump_loads_nothing(ch, tmp_path, small_pages):
     await write_clicks(ch, [click() for _ in range(6)])
     await dump(ch, tmp_path)
     await ch.execute("bulk", "TRUNCATE TABLE stored_hits")
     last = max(tmp_path.glob("*.gz"))
     last.write_bytes(last.read_bytes()[:-5])
     with pytest.raises(Unreadable, match="damaged"):
-        await load(ch, tmp_path)
-    (tmp_path / MANIFEST).write_text('{"version": 2}')
-    with pytest.raises(NewerFormat):
-        await load(ch, tmp_path)
+        await load(ch, tmp_path, COLUMNS)
+    (tmp_path / INDEX).unlink()
+    with pytest.raises(Unreadable, match=INDEX):
+        await load(ch, tmp_path, COLUMNS)
     assert await is_empty(ch)

@@ -16,14 +16,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from geoip2.database import MODE_AUTO, MODE_FILE, Reader
-from maxminddb import InvalidDatabaseError
+from maxminddb import MODE_AUTO, MODE_FILE, InvalidDatabaseError, Mode, Reader, open_database
 from msgspec import Struct
 
+from resilience.files import replacing
 from schemas.problems import Invalid
 
 # What the reader raises for damaged data, and what a record of another layout does.
-DAMAGE = (InvalidDatabaseError, ValueError, TypeError, LookupError, AttributeError)
+DAMAGE_ERRORS = (InvalidDatabaseError, ValueError, TypeError, LookupError, AttributeError)
 
 Stamp = tuple[int, ...]
 
@@ -51,8 +51,7 @@ class GeoFile:
     def __init__(self, reader: Reader) -> None:
         self.kind = reader.metadata().database_type
         self.has_ipv6 = reader.metadata().ip_version == 6
-        # Building geoip2's models would double the cost of a look-up, so take the plain record.
-        self._record = reader._db_reader.get_with_prefix_len  # noqa: SLF001
+        self._reader = reader
 
     @property
     def has_cities(self) -> bool:
@@ -65,9 +64,9 @@ class GeoFile:
         return GEOLITE_CREDIT if self.kind.startswith("GeoLite") else None
 
     def find(self, address: str) -> tuple[Place | None, int]:
-        """The place, and the prefix length of the network that shares it. May raise DAMAGE."""
+        """The place, and the prefix length of its network. May raise DAMAGE_ERRORS."""
         record: Any
-        record, prefix = self._record(address)
+        record, prefix = self._reader.get_with_prefix_len(address)
         if not record or "country" not in record:
             return None, prefix
         country = sys.intern(record["country"].get("iso_code", "").upper())
@@ -76,8 +75,8 @@ class GeoFile:
         regions = record.get("subdivisions")
         return Place(country, _name(regions and regions[0]), _name(record.get("city"))), prefix
 
-    def answers(self) -> bool:
-        """Whether a sweep of the IPv4 space meets a place. May raise DAMAGE."""
+    def has_places(self) -> bool:
+        """Whether a sweep of the IPv4 space meets a place. May raise DAMAGE_ERRORS."""
         address, found = 1 << 24, 0
         for _ in range(20_000):
             place, prefix = self.find(".".join(map(str, address.to_bytes(4, "big"))))
@@ -123,25 +122,25 @@ def _require_file(path: Path) -> None:
         raise Invalid(f"The geo database {path} {cause}.")
 
 
-def _open(path: Path, mode: int, shown: Path) -> GeoFile:
+def _open(path: Path, mode: Mode, original: Path) -> GeoFile:
     _require_file(path)
-    subject = f"The geo database {shown}"
+    subject = f"The geo database {original}"
     try:
         with path.open("rb") as stream:
             if stream.read(4).startswith((b"\x1f\x8b", b"PK\x03\x04")):
                 raise Invalid(f"{subject} is an archive. Unpack the .mmdb file from it.")
-        file = GeoFile(Reader(path, mode=mode))
+        file = GeoFile(open_database(path, mode))
     except OSError as error:
         raise Invalid(f"{subject} cannot be read: {error.strerror}.") from error
-    except DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise Invalid(f"{subject} is not a MaxMind DB (.mmdb) file, or is cut short.") from error
     if not file.has_cities and "Country" not in file.kind:
         raise Invalid(f"{subject} is of type {file.kind!r}. A City or Country file is needed.")
     try:
-        answers = file.answers()
-    except DAMAGE as error:
+        has_places = file.has_places()
+    except DAMAGE_ERRORS as error:
         raise Invalid(f"{subject} is damaged: its records cannot be read.") from error
-    if not answers:
+    if not has_places:
         raise Invalid(f"{subject} holds no places in MaxMind's or DB-IP's layout.")
     return file
 
@@ -159,16 +158,16 @@ def _load_snapshot(path: Path) -> GeoFile:
         try:
             if not snapshot.exists():
                 # Unlinking is harmless to a process that still maps one of these.
-                for stale in folder.glob(f"{origin}-*"):
+                # The pattern also finds half a copy, left by a process that was killed.
+                for stale in folder.glob(f"*{origin}-*"):
                     stale.unlink(missing_ok=True)
-                partial = shutil.copyfile(path, snapshot.with_suffix(".part"))
-                if stamp(path) != before:
-                    raise Invalid(f"The geo database {path} is still being written.")
-                partial.replace(snapshot)
+                with path.open("rb") as original, replacing(snapshot) as copy:
+                    shutil.copyfileobj(original, copy)
+                    if stamp(path) != before:
+                        raise Invalid(f"The geo database {path} is still being written.")
             file = _open(snapshot, MODE_AUTO, path)
         except BaseException:
             snapshot.unlink(missing_ok=True)
-            snapshot.with_suffix(".part").unlink(missing_ok=True)
             raise
     weakref.finalize(file, _discard, snapshot)
     return file

@@ -19,7 +19,7 @@ MAX_NETWORKS = 150_000  # For each of IPv4 and IPv6.
 log = logging.getLogger(__name__)
 
 _NOWHERE = Place()
-_MAPPED = bytes(10) + b"\xff\xff"
+_IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"  # ::ffff:a.b.c.d
 
 
 def check_database(path: Path) -> None:
@@ -59,7 +59,7 @@ class Locator:
         try:
             if ":" not in address:
                 packed, networks = inet_pton(AF_INET, address), self._ipv4
-            elif (packed := inet_pton(AF_INET6, address)).startswith(_MAPPED):
+            elif (packed := inet_pton(AF_INET6, address)).startswith(_IPV4_IN_IPV6):
                 return self.locate(inet_ntop(AF_INET, packed[12:]))
             else:
                 networks = self._ipv6
@@ -81,6 +81,8 @@ class _Networks:
     """A file's answers for one address family, cached by network.
 
     A network's key is its prefix behind a leading 1 bit, so keys of all lengths share one dict.
+    An address is shifted right to make a key: first by the usual length, then by each other one
+    that the file has given so far.
     """
 
     def __init__(self, file: GeoFile, family: int, usual_prefix: int) -> None:
@@ -104,16 +106,16 @@ class _Networks:
             place, shift = self._read(packed)
             places[number >> shift] = place
         if shift > self._usual_shift:
-            # This block lies inside the network, so its next address needs only the first probe.
+            # This block lies inside the network, so its next address is found at the first try.
             places[number >> self._usual_shift] = place
-        if len(places) > MAX_NETWORKS:
+        if len(places) > MAX_NETWORKS:  # Forget the oldest quarter.
             self._places = dict(islice(places.copy().items(), MAX_NETWORKS // 4, None))
         return place
 
     def _read(self, packed: bytes) -> tuple[Place, int]:
         try:
             place, prefix = self._file.find(inet_ntop(self._family, packed))
-        except (*geo_file.DAMAGE, OSError):
+        except (*geo_file.DAMAGE_ERRORS, OSError):
             if not self._warned:  # The reader's own message may hold the address.
                 log.warning("Part of the geo database is damaged. Run `hopcount geo update`.")
                 self._warned = True

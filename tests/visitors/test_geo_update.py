@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import io
 import os
+import socket
 import tarfile
 import threading
 import time
@@ -16,7 +17,7 @@ import pytest
 
 from schemas.problems import Invalid, NotFound, SlowDown, TooLarge, Unauthorized, Unavailable
 from tests.visitors.geo_files import one_city
-from visitors import geo_update
+from visitors import geo_download, geo_update
 from visitors.places import Locator
 
 KEY = "very-secret-key"
@@ -33,6 +34,7 @@ def dbip(months_ago=0):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.logins.append(self.headers["Authorization"])
+        self.server.proxy_logins.append(self.headers["Proxy-Authorization"])
         answer = self.server.answers.get(self.path, 404)
         if isinstance(answer, bytes):
             answer = (200, {"Content-Length": len(answer)}, answer)
@@ -55,7 +57,7 @@ def serve(monkeypatch):
 
     def start(answers):
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.answers, server.logins = answers, []
+        server.answers, server.logins, server.proxy_logins = answers, [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         servers.append(server)
@@ -140,6 +142,9 @@ def test_the_key_does_not_follow_a_redirect(serve, target, derby):
     [
         (404, NotFound, "no DB-IP City Lite file"),
         (429, SlowDown, "limit"),
+        ((302, {"Location": dbip()}, b""), Unavailable, "more than 10 times"),
+        ((302, {"Location": "ftp://127.0.0.1/x"}, b""), Unavailable, "not encrypted"),
+        ((302, {"Location": "http://[broken/"}, b""), Unavailable, "Cannot reach"),
         (503, Unavailable, "503"),
         (b"<html>Sign in to the network</html>", Invalid, "not the expected archive"),
         (gzip.compress(b"x" * 999, mtime=0)[:-9], Invalid, "damaged"),
@@ -153,10 +158,39 @@ def test_the_key_does_not_follow_a_redirect(serve, target, derby):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_failure_leaves_the_old_file(serve, target, monkeypatch, answer, problem, cause):
-    monkeypatch.setattr(geo_update, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(geo_download, "MAX_BYTES", 10_000)
     if cause == "no answer":
-        monkeypatch.setattr(geo_update, "SILENCE_SECONDS", 0.2)
+        monkeypatch.setattr(geo_download, "SILENCE_SECONDS", 0.2)
     refused(problem, cause, target, serve({dbip(): answer}).url)
+
+
+def test_a_slow_download_is_given_up(serve, target, monkeypatch):
+    monkeypatch.setattr(geo_download, "TOTAL_SECONDS", 0)
+    refused(Unavailable, "took more than", target, serve({dbip(): b"x"}).url)
+
+
+def test_a_signed_address_is_kept_out_of_errors(serve, target):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        signed = f"http://127.0.0.1:{closed.getsockname()[1]}/file?signature={KEY}"
+        server = serve({dbip(): (302, {"Location": signed}, b"")})
+        refused(Unavailable, "Connection refused", target, server.url)
+
+
+def test_a_file_served_as_gzip_encoded_stays_packed(serve, target, derby):
+    update(target, serve({dbip(): (200, {"Content-Encoding": "gzip"}, gzip.compress(derby()))}).url)
+    assert Locator(target).locate("81.2.1.1").city == "Derby"
+
+
+def test_each_hop_follows_the_proxy_variables(serve, target, derby, monkeypatch):
+    storage, front = serve({"/file": gzip.compress(derby())}), serve({})
+    proxy = serve({front.url + dbip(): (302, {"Location": f"{storage.url}/file"}, b"")})
+    monkeypatch.setenv("http_proxy", proxy.url.replace("//", "//ann:p%40ss@"))
+    monkeypatch.setenv("no_proxy", storage.url.removeprefix("http://"))
+    update(target, front.url)
+    assert Locator(target).locate("81.2.1.1").city == "Derby"
+    assert proxy.proxy_logins == ["Basic " + base64.b64encode(b"ann:p@ss").decode()]
+    assert (front.proxy_logins, storage.proxy_logins) == ([], [None])
 
 
 def test_a_country_file_is_refused(serve, target, derby):
@@ -167,6 +201,7 @@ def test_a_country_file_is_refused(serve, target, derby):
 def test_geolite_failures(serve, target, derby):
     server = serve({f"{GEOLITE}.sha256": 401})
     refused(Invalid, "HOPCOUNT_MAXMIND_KEY", target, server.url, "geolite2", key=None)
+    refused(Invalid, "not ASCII", target, server.url, "geolite2", key=f"{KEY}\u200b")
     refused(Unauthorized, "licence key", target, server.url, "geolite2")
     server.answers = geolite_answers({"LICENSE.txt": b"x"})
     refused(Invalid, "no .mmdb", target, server.url, "geolite2")

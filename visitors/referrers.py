@@ -3,6 +3,11 @@
 import re
 from functools import lru_cache
 
+CHANNELS = (
+    *("direct", "search", "paid_search", "social", "mail", "sms", "push", "ai"),
+    *("display", "affiliate", "print", "qr", "other"),
+)
+
 _LONGEST_ORIGIN = 400
 _HOST = re.compile(
     r"\s*(?:(?:[a-z][a-z0-9+.-]{0,31}:)?//(?:[^/\\?#@]*@)?|(?=[\w-]+\.))"
@@ -58,30 +63,51 @@ _SITES = {
     """,
 }
 # Words that people put in utm_source in place of a host.
-_NAMES = {
-    "search": "google bing yahoo duckduckgo yandex baidu naver ecosia adwords",
+_SOURCE_WORDS = {
+    "search": "google bing yahoo duckduckgo yandex baidu naver ecosia",
+    "paid_search": "adwords googleads bingads microsoftads",
     "social": """
         facebook fb instagram ig threads twitter x linkedin reddit pinterest tiktok youtube yt
         snapchat tumblr bluesky bsky mastodon hackernews vk weibo wechat line telegram whatsapp
         discord slack twitch messenger
     """,
-    "mail": "email e-mail mail newsletter gmail outlook mailchimp klaviyo sendgrid brevo hs_email",
+    "mail": "email mail newsletter gmail outlook mailchimp klaviyo sendgrid brevo hsemail",
     "ai": "chatgpt openai claude perplexity gemini copilot deepseek grok",
+    "sms": "sms",
+    "push": "push firebase onesignal",
+    "display": "gdn dv360 criteo adroll",
+    "affiliate": "affiliate affiliates awin shareasale",
+    "print": "print flyer leaflet brochure poster postcard",
+    "qr": "qr qrcode",
 }
-_MEDIA = {
-    "search": "organic search seo sem paidsearch organicsearch",
+_MEDIUM_WORDS = {
+    "search": "organic search seo organicsearch",
+    "paid_search": "sem sea paidsearch searchpaid searchad searchads",
     "social": "social socialmedia socialnetwork sm paidsocial socialpaid organicsocial",
     "mail": "email mail newsletter edm emailmarketing",
+    "sms": "sms mms rcs textmessage",
+    "push": "push webpush apppush mobilepush notification pushnotification pushnotifications",
     "ai": "ai llm aiassistant",
+    "display": "display banner banners interstitial expandable programmatic displayads paiddisplay",
+    "affiliate": "affiliate affiliates affiliation affiliatemarketing",
+    "print": """
+        print printad flyer leaflet brochure poster postcard directmail magazine newspaper
+        billboard packaging businesscard
+    """,
+    "qr": "qr qrcode",
 }
+# These say how an advertisement is paid for, and leave it to the source to say where it ran.
+_PAID_MEDIUM = re.compile(r"cp[acmv]|ppc|paid.*|ads?|re(?:targe|marke)ting")
 
 
 def _by_word(table: dict[str, str]) -> dict[str, str]:
     return {word: name for name, words in table.items() for word in words.split()}
 
 
-_BY_SITE, _BY_NAME, _BY_MEDIUM = _by_word(_SITES), _by_word(_NAMES), _by_word(_MEDIA)
-_ENDING = re.compile(r"\.(?:com|(?:com?\.)?[a-z]{2})$")
+_BY_SITE = _by_word(_SITES)
+_BY_SOURCE_WORD = _by_word(_SOURCE_WORDS)
+_BY_MEDIUM = _by_word(_MEDIUM_WORDS)
+_COUNTRY_ENDING = re.compile(r"\.(?:com|(?:com?\.)?[a-z]{2})$")
 _MAIL_LABELS = frozenset({"mail", "webmail", "email", "owa", "roundcube"})
 
 
@@ -97,21 +123,38 @@ def _source(referrer: str) -> str:
 
 
 @lru_cache(maxsize=8192)
-def channel(source: str, utm_medium: str, utm_source: str) -> str:
-    """What the sender declared comes first: mail apps and many others send no referrer."""
-    declared = utm_source.strip().lower()
-    return (
-        _BY_MEDIUM.get(re.sub(r"[\s_-]", "", utm_medium.lower()))
-        or _BY_NAME.get(declared)
-        or _site_channel(declared.removeprefix("www."))
+def channel(source: str, utm_medium: str, utm_source: str, scan: bool = False) -> str:
+    """One of CHANNELS. `scan` says that the visit came through the link's QR code.
+
+    What the sender declared comes first: mail apps and many others send no referrer.
+    """
+    medium = _as_word(utm_medium)
+    if by_medium := _BY_MEDIUM.get(medium):
+        return by_medium
+    by_source = (
+        _BY_SOURCE_WORD.get(_as_word(utm_source))
+        or _site_channel(utm_source.strip().lower().removeprefix("www."))
         or _site_channel(source)
-        or ("other" if source or utm_medium or utm_source else "direct")
     )
+    # Search engines sell clicks. What they or unknown sites sell by the thousand views is banners.
+    if medium == "cpm" and by_source in ("", "search", "paid_search"):
+        return "display"
+    if by_source == "search" and _PAID_MEDIUM.fullmatch(medium):
+        return "paid_search"
+    if by_source:
+        return by_source
+    if scan:
+        return "qr"
+    return "other" if source or utm_medium or utm_source else "direct"
+
+
+def _as_word(value: str) -> str:
+    return re.sub(r"[\s_-]", "", value.lower())
 
 
 def _site_channel(host: str) -> str:
     host = host[-253:]
-    spellings = (host, _ENDING.sub(".*", host))
+    spellings = (host, _COUNTRY_ENDING.sub(".*", host))
     for spelling in spellings:
         if found := _BY_SITE.get("=" + spelling.removeprefix("m.")):
             return found

@@ -48,20 +48,56 @@ def test_source_and_channel(referrer, source, channel):
     assert referrers.channel(source, "", "") == channel
 
 
-@pytest.mark.parametrize(
-    ("source", "medium", "utm_source", "channel"),
-    [
-        ("", "E-Mail", "", "mail"),
-        ("google.com", "email", "", "mail"),
-        ("", "", "chatgpt.com", "ai"),
-        ("", "cpc", "Google", "search"),
-        ("", "paid_social", "x", "social"),
-        ("t.co", "launch", "partner", "social"),
-        ("", "print", "poster", "other"),
-    ],
-)
+DECLARED = [
+    ("", "", "", "direct"),
+    ("", "E-Mail", "", "mail"),
+    ("", "", "E-Mail", "mail"),
+    ("google.com", "email", "", "mail"),
+    ("", "", "chatgpt.com", "ai"),
+    ("", "organic", "google", "search"),
+    ("", "cpc", "Google", "paid_search"),
+    ("bing.com", "PPC", "", "paid_search"),
+    ("", "paid", "duckduckgo.com", "paid_search"),
+    ("", "Paid Search", "", "paid_search"),
+    ("google.com", "", "google_ads", "paid_search"),
+    ("", "cpc", "facebook", "social"),
+    ("google.com", "cpc", "linkedin", "social"),
+    ("", "cpm", "instagram", "social"),
+    ("", "cpc", "partner", "other"),
+    ("", "paid_social", "x", "social"),
+    ("t.co", "launch", "partner", "social"),
+    ("", "SMS", "", "sms"),
+    ("", "", "sms", "sms"),
+    ("", "print", "poster", "print"),
+    ("", "direct-mail", "", "print"),
+    ("", "QR_Code", "flyer", "qr"),
+    ("blog.example", "affiliate", "", "affiliate"),
+    ("", "push", "", "push"),
+    ("", "web_push", "", "push"),
+    ("", "display", "google", "display"),
+    ("", "banner", "", "display"),
+    ("", "cpm", "google", "display"),
+]
+
+
+@pytest.mark.parametrize(("source", "medium", "utm_source", "channel"), DECLARED)
 def test_declared_channel(source, medium, utm_source, channel):
     assert referrers.channel(source, medium, utm_source) == channel
+
+
+@pytest.mark.parametrize(("source", "medium", "utm_source", "channel"), DECLARED)
+def test_a_scan_is_qr_unless_something_known_says_otherwise(source, medium, utm_source, channel):
+    expected = "qr" if channel in ("direct", "other") else channel
+    assert referrers.channel(source, medium, utm_source, scan=True) == expected
+
+
+def test_a_scan_from_an_unknown_app_is_qr():
+    assert referrers.channel("com.example.scanner", "", "", scan=True) == "qr"
+
+
+def test_the_list_of_channels_is_complete():
+    tables = {*referrers._SITES, *referrers._SOURCE_WORDS, *referrers._MEDIUM_WORDS}
+    assert sorted(referrers.CHANNELS) == sorted(tables | {row[-1] for row in DECLARED})
 
 
 @pytest.mark.parametrize(

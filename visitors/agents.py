@@ -8,7 +8,7 @@ from ua_parser import load_lazy_builtins
 from ua_parser.regex import Resolver
 from user_agents.parsers import Browser, Device, OperatingSystem, UserAgent
 
-from visitors import bots
+from visitors import bots, devices
 
 
 class ParsedAgent(Struct, frozen=True, gc=False):
@@ -54,9 +54,13 @@ _SYSTEMS = {
 # In-app browsers that ua-parser takes for a plain web view.
 _APPS = {"MicroMessenger/": "WeChat", "trill_": "TikTok", "Telegram-Android/": "Telegram"}
 
-_CONSOLE = re.compile(r"PlayStation|PLAYSTATION|Xbox|Nintendo")
-_TELEVISION = re.compile(r"TV(?![A-Za-z]|\d{3})|tvOS|Roku|CrKey|BRAVIA|Web0S|NetCast|; AFT[A-Z]")
+# Facebook's apps may send their own details alone, with the system only in the app's code name.
+_FACEBOOK_SYSTEMS = {
+    "Android": re.compile(r"FBAN/(?:FB4A|EMA|\w{1,20}-Android|\w{1,20}ForAndroid)|FBPN/com\."),
+    "iOS": re.compile(r"FBAN/(?:FBIOS|\w{1,20}ForiOS)|FBSN/i"),
+}
 _UNPRINTABLE = re.compile(r"[^ -~]")
+_LONGEST_NAME = 40
 
 
 def describe(agent: str) -> ParsedAgent:
@@ -67,20 +71,15 @@ def describe(agent: str) -> ParsedAgent:
 def _describe(agent: str) -> ParsedAgent:
     if bot := bots.identify(agent):
         return ParsedAgent(bot_name=bot.name, bot_kind=bot.kind)
-    parsed = _Parsed(_UNPRINTABLE.sub("?", agent))
-    # Some of ua-parser's names are copied from the string.
-    browser, system = parsed.browser.family[:40].strip(), parsed.os.family[:40].strip()
-    for mark, app in _APPS.items():
-        if mark in agent:
-            browser = app
-    browser, system = _BROWSERS.get(browser, browser), _SYSTEMS.get(system, system)
+    parsed = _LibraryAgent(_UNPRINTABLE.sub("?", agent).replace("Andr0id", "Android"))
+    browser, system = _browser(parsed), _system(parsed)
     # An iPad asks for desktop pages as a Mac, but browsers other than Safari give it away.
     if "Macintosh" in agent and ("iOS/" in agent or " Mobile/" in agent):
         return ParsedAgent(browser, "iOS", "mobile" if "iPhone" in agent else "tablet")
-    return ParsedAgent(browser, system, _device(parsed, system))
+    return ParsedAgent(browser, system, devices.kind(agent, system) or _device_by_system(parsed))
 
 
-class _Parsed(UserAgent):  # type: ignore[misc]
+class _LibraryAgent(UserAgent):  # type: ignore[misc]
     """user-agents' view of a string, filled by ua-parser's Rust engine in place of its own."""
 
     def __init__(self, agent: str) -> None:
@@ -100,21 +99,27 @@ def _resolver() -> Resolver:
     return Resolver((browsers, systems, []))
 
 
-def _device(parsed: _Parsed, system: str) -> str:
-    agent = parsed.ua_string
-    if _CONSOLE.search(agent):
-        return "console"
-    if system in ("Windows", "macOS") and "Phone" not in agent and "Mobi" not in agent:
-        return "tablet" if parsed.is_tablet else "desktop"
-    if "Mobile" not in agent and _TELEVISION.search(agent):
-        return "tv"
-    if "iPad" in agent or "Kindle" in agent or "; Tablet;" in agent:
-        return "tablet"
-    # user-agents takes any Android without the very words "Mobile Safari" for a tablet.
-    if system == "iOS" or (system == "Android" and ("Mobi" in agent or "Safari" not in agent)):
-        return "mobile"
+def _browser(parsed: _LibraryAgent) -> str:
+    for mark, app in _APPS.items():
+        if mark in parsed.ua_string:
+            return app
+    # Some of ua-parser's names are copied from the string, so they may be of any length.
+    family: str = parsed.browser.family[:_LONGEST_NAME].strip()
+    return _BROWSERS.get(family, family)
+
+
+def _system(parsed: _LibraryAgent) -> str:
+    family: str = parsed.os.family[:_LONGEST_NAME].strip()
+    if system := _SYSTEMS.get(family, family):
+        return system
+    signs = _FACEBOOK_SYSTEMS.items()
+    return next((name for name, sign in signs if sign.search(parsed.ua_string)), "")
+
+
+def _device_by_system(parsed: _LibraryAgent) -> str:
     if parsed.is_tablet:
         return "tablet"
-    if parsed.is_mobile or "Mobi" in agent:
+    if parsed.is_mobile:
         return "mobile"
-    return "desktop" if parsed.is_pc or "X11" in agent else ""
+    on_computer = parsed.os.family in ("Windows", "Mac OS X") or "X11" in parsed.ua_string
+    return "desktop" if on_computer or parsed.is_pc else ""

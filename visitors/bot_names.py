@@ -35,6 +35,7 @@ _KNOWN = {
         Iframely Embedly vkShare kakaotalk-scrap line-poker Mattermost Mattermost-Bot Zoombot
         Rocket.Chat Discourse GoogleMessages Google-PageRenderer GoogleDocs MicrosoftPreview
         YahooMailProxy github-camo Notion NotionEmbedder bitlybot XING-contenttabreceiver
+        NetworkingExtension
     """,
     "search": """
         Googlebot Googlebot-Image Googlebot-News Googlebot-Video GoogleOther Storebot-Google
@@ -105,8 +106,8 @@ def name(agent: str) -> Bot:
             return bot
     phrases = _own_phrases(agent)
     # Behind a browser's string, the first odd phrase may be only a phone's model.
-    telling = filter(_is_telling, phrases)
-    title = next(telling, "") if "mozilla" in text or "compatible" in text else ""
+    bot_like = filter(_sounds_like_bot, phrases)
+    title = next(bot_like, "") if "mozilla" in text or "compatible" in text else ""
     if not title and (host := _HOST.search(text)) and (not phrases or "android" in text):
         title = host[1]
     title = title or next(iter(phrases), "Unnamed")
@@ -129,7 +130,7 @@ def _own_phrases(agent: str) -> list[str]:
     return phrases
 
 
-def _is_telling(phrase: str) -> bool:
+def _sounds_like_bot(phrase: str) -> bool:
     return _known(phrase) is not None or any(
         names_service(word) or states_purpose(word) or "spider" in word or "crawl" in word
         for word in words(phrase.lower())

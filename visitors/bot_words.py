@@ -18,17 +18,17 @@ DEVICES = words("""
     playstation nintendo xbox smarttv hbbtv appletv tvos roku sonos crkey netcast bravia tesla
     amigaos amiga morphos haiku beos syllable risc stagefright exoplayerlib wap maui dtv
     tv vizio viera aquos chromecast fuchsia sailfish palmos palm blazer netfront obigo psp wii
-    iemobile ucbrowser player galaxy
+    iemobile ucbrowser player galaxy vr
 """)
 
 # Browsers too rare, or too terse, to be known by their form.
 SMALL_BROWSERS = words("""
     dillo netsurf ladybird konqueror omniweb icab camino seamonkey otter beaker blisk iridium
     ungoogled nyxt colibri uzbl luakit vimb qupzilla semc netpositive webpositive aweb
-    charon mrchrome
+    charon mrchrome mosaic hotjava palmscape xiino classilla
 """)
 
-_EVERYDAY = words("""
+_COMMON = words("""
     mozilla compatible applewebkit webkit khtml like gecko trident presto goanna rv version mobile
     tablet touch build wv cpu os u x e a b c i k en us gb windows win wow nt macintosh intel ppc
     mac darwin linux gnu ubuntu debian fedora centos mint suse arch freebsd openbsd netbsd sunos
@@ -39,8 +39,12 @@ _EVERYDAY = words("""
     ccleaner norton qihu se metasr core coc viber electron qtwebengine gsa micromessenger wechat
     oculusbrowser silk slimjet thorium catsxp helium comet dia arc sidekick wavebox
     steam valve teams obs unique agency config trailer gls herring openwave viewer atcontent
+    wayland raspbian manjaro gentoo mageia slackware nixos opensuse red hat dragonfly sparc
+    riscv loongarch gost edition
+    waterfox librewolf floorp zen palemoon basilisk cyberfox iceweasel icecat mypal lightning
+    spotify slack discord hola atlas
 """)
-BROWSER_WORDS = _EVERYDAY | DEVICES | SMALL_BROWSERS
+BROWSER_WORDS = _COMMON | DEVICES | SMALL_BROWSERS
 
 # Each of these is a pattern that is looked for within a word.
 _PURPOSES = """
@@ -51,7 +55,10 @@ _PURPOSES = """
     thumbnail screenshot snapshot capture render favicon proxy automat agent$ robot ^seo(?!ul)
     seo$ sitemap backlink feed ^rss rss$ subscriber webhook httpclient httpurl securityhead
     vulnerab pentest exploit finder$ generator daemon ^cron(?!et) python powershell
-    newsblur reeder readkit newsify ^swcd$
+    newsblur reeder readkit newsify netnewswire ^swcd$ grader examiner mapper tracker lookup
+    resolver sniff prospect enrich aggregat converter importer ^pdf pdf$ thumb$ sizer$ benchmark
+    simulator accessibility compliance warmer warmup preload pinger pubnub
+    downloadmanager hubspot criteo outbrain taboola semrush ahrefs similarweb
 """
 # Names that no app shares, of services that add little else to a browser's string.
 _SERVICES = """
@@ -65,7 +72,10 @@ _SERVICES = """
     sucuri censys burpcollab foregenix httrack googleother googleweblight googlemessages
     googledocs duplexweb mediapartners adwords qcloudcdn ggpht proofpoint mimecast barracuda
     safelinks forcepoint fireeye virustotal urlscan ^manus$ novaact ^devin$ vkshare iframely
-    embedly
+    embedly networkingextension nutch heritrix neustar iplabel dmbrowser uptrends ^apica
+    sitebulb sitelock wappalyzer builtwith netcraft browserless chromeless httpunit ^mabl$
+    trustarc iubenda geoedge confiant adbeat doubleverify pixalate grapeshot proximic invicti
+    arachni ^zaproxy leakix shodan bitsight turingos
 """
 _PURPOSE = re.compile("|".join(_PURPOSES.split()))
 _SERVICE = re.compile("|".join(_SERVICES.split()))

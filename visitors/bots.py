@@ -6,7 +6,7 @@ name the platform that they run on, and give neither a purpose nor a way to reac
 
 import re
 
-from visitors import bot_names
+from visitors import bot_names, devices
 from visitors.bot_names import Bot
 from visitors.bot_words import (
     BROWSER_WORDS,
@@ -16,6 +16,7 @@ from visitors.bot_words import (
     states_purpose,
     words,
 )
+from visitors.disguises import is_disguised
 
 __all__ = ["MAX_LENGTH", "Bot", "identify"]
 
@@ -32,41 +33,46 @@ _STOCK_BROWSER = re.compile(
     r"(?: (?:chrome|crios|firefox|fxios|version|safari|edg|edga|opr|samsungbrowser)/[\d.]+"
     r"| mobile(?:/\d\d[a-z]\d+)?)+"
 )
-_DECLARATIONS = ("http:/", "https:/", "www.", "spider", "crawl")
+_CERTAIN_SIGNS = ("http:/", "https:/", "www.", "spider", "crawl")
 # Makers call their phones anything, and apps repeat that name and the carrier's after their own.
 _PHONE_MODEL = re.compile(
     r"android[ \d.]{0,12};(?: ?[a-z]{2}(?:[-_][a-z]{2})?;)?(?! ?compatible)([^;():@]{1,64})"
 )
 _BUILD = re.compile(r"build/[^;) ]*")
+# Where an app starts to list the phone, its maker and its carrier.
 _APP_DETAILS = re.compile(
     r" (?:\[fb|instagram \d|barcelona \d|snapchat/|naver\(|telegram-android/|musical_ly|trill_"
     r"|kakaotalk)"
 )
+# A mail address, a domain, or the "+" that goes before a contact.
 _CONTACT = re.compile(
     r"@[a-z0-9-]{1,63}\.[a-z]{2}|\[at\]|\(at\)|\+(?<=[ (;]\+)[a-z]"
     r"|\.(?:(?<=[a-z]\.)|(?<=[a-z]\d\.))(?:com|org|net|io|ai|co|info|de|fr|ru|uk|eu|ly)(?![\w.-])"
 )
 # "compatible" is how a bot introduces itself. Only old browsers and devices did the same.
-_NOT_A_BROWSER = re.compile(
+_COMPATIBLE_NON_BROWSER = re.compile(
     r"compatible(?![;,] ?(?:u; )?(?:msie ?\d|konqueror|opera|netfront|icab|omniweb|ms-?office"
     r"|webpositive|[\w ]{0,24}browse))"
 )
 _ENGINES = words("applewebkit webkit gecko khtml trident msie presto opera chrome firefox safari")
-_PRODUCTS = words("safari chrome firefox version msie konqueror opera browser navigator")
-_DESKTOPS = words("windows win macintosh mac macos linux x unix os")
+# On a television or a feature phone, these name a feature or a maker and not a purpose.
+_APPLIANCE_WORDS = words("index proxy test testing testingdevice discover reeder")
 # Programs that show a page to a person, but name no engine or no platform.
-_PLAIN_BROWSER = re.compile(
-    r"(?:e?links|lynx|w3m|ncsa[_ ]mosaic|emacs-w3m?|amiga\w*|ibrowse|opera|ucweb|macoutlook"
+_TERSE_PROGRAM = re.compile(
+    r"(?:e?links|lynx|w3m|ncsa[_ ]mosaic|emacs-w3m?|amiga\w*|ibrowse|opera|ucweb\d*|macoutlook"
     r"|roku\w*|googleapp|mozacfetch|outlook[\w-]*|microsoft (?:office(?=/)|outlook)|docomo|kddi"
     r"|softbank|mobilesafari|thunderbird|itunes|quicktime|vlc|nsplayer|windows-media-player)\b"
     r"|mozilla/4\.0 \(compatible; ms-?office"
     r"|mozilla/[1-4]\.\w+ (?:\[[a-z-]+\] )?\([^()]*; [iun][;)]"  # Netscape, by its cipher grade.
 )
-# These name the platform too, though no person sees what they get.
-_LIBRARY = re.compile(r"(?:curl|wget|okhttp|dart|java|node|php|ruby|axios|grpc|whatsapp)\b")
-# Browsers keep to "(KHTML, like Gecko)". Fetchers built on one sign inside it, or splice it.
-_SIGNED = re.compile(r"khtml, like gecko[;, ] ?(?!safari)[a-z]|safari/537\.36;|[,|] ?mozilla/")
-_ADDED_PRODUCT = re.compile(r"chrome/[\d.]+ safari/537\.36 \(?([a-z][\w-]*)(\)?$)?")
+# These name the platform too, though no person sees what they get. Office and DuckDuckGo open a
+# page under another string than the one with which they probe its address or fetch its icon.
+_FETCHER = re.compile(
+    r"(?:(?:ns)?curl|wget|okhttp|dart|java|node|php|ruby|axios|grpc|git|svn|whatsapp"
+    r"|ddg[-_]android|duckduckgo(?=/)|microsoft office [a-z]+ 20\d\d)\b"
+)
+# Google names its fetchers Google-This and That-Google.
+_GOOGLE_FETCHER = re.compile(r"(?:^|[ (;])google-[a-z]|[a-z]-google\b")
 
 
 def identify(agent: str) -> Bot | None:
@@ -79,7 +85,7 @@ def identify(agent: str) -> Bot | None:
 
 
 def _is_bot(text: str) -> bool:
-    for sign in _DECLARATIONS:
+    for sign in _CERTAIN_SIGNS:
         if sign in text:
             return True
     in_app = "; wv)" in text or (" mobile/" in text and "safari/" not in text)
@@ -91,44 +97,32 @@ def _is_bot(text: str) -> bool:
     if "android" in text and (phone := _PHONE_MODEL.search(text)):
         model, text = phone[1], _BUILD.sub("", text[: phone.start(1)] + text[phone.end() :])
     found = words(text)
-    strange = found - BROWSER_WORDS - words(model)
-    if any(map(names_service, strange)):
+    unusual = found - BROWSER_WORDS - words(model)
+    if any(map(names_service, unusual)) or ("google" in found and _GOOGLE_FETCHER.search(text)):
         return True
-    if _NOT_A_BROWSER.search(text) and ("applewebkit" in found or found.isdisjoint(DEVICES)):
+    if devices.is_appliance(text, found):
+        # Their strings keep to no form, and list features as "+DRM" or "INDEX/004".
+        return "@" in text or any(map(states_purpose, unusual - _APPLIANCE_WORDS))
+    is_old_device = "applewebkit" not in found and not found.isdisjoint(DEVICES)
+    if not is_old_device and _COMPATIBLE_NON_BROWSER.search(text):
         return True
     if in_app:
         return False  # An app may be called anything: Check24, Feedly, Booking.com.
-    if strange and (any(map(states_purpose, strange)) or _CONTACT.search(text)):
+    if unusual and (any(map(states_purpose, unusual)) or _CONTACT.search(text)):
         return True
-    if _PLAIN_BROWSER.match(text) or not found.isdisjoint(SMALL_BROWSERS):
+    if _TERSE_PROGRAM.match(text) or not found.isdisjoint(SMALL_BROWSERS):
         return False
     if found.isdisjoint(_ENGINES):
         return not _is_app(text, found)
-    return _is_disguised(text, found)
+    return is_disguised(text, found)
 
 
 def _is_app(text: str, found: frozenset[str]) -> bool:
     """With no engine named, a person's program still says what it runs on."""
-    if _LIBRARY.match(text) or len(found) < 2:
+    if _FETCHER.match(text) or len(found) < 2:
         return False
     if not found.isdisjoint(DEVICES) or ("(" in text and ("brows" in text or "navigator" in text)):
         return True
     # Servers run Linux, and a script's "Mozilla/5.0 (Windows NT 10.0)" stops short.
-    return "mozilla" not in found and not found.isdisjoint(("windows", "macintosh")) and "(" in text
-
-
-def _is_disguised(text: str, found: frozenset[str]) -> bool:
-    """A browser's string with something that no browser adds, or leaves out."""
-    if _SIGNED.search(text):
-        return True
-    if not found.isdisjoint(DEVICES) or "mobile" in found:
-        return False  # Phone browsers and apps add what they like.
-    if found.isdisjoint(_DESKTOPS):
-        return found.isdisjoint(_PRODUCTS) or found.isdisjoint(("mozilla", "gecko"))
-    if text.find(" mozilla/") > 0 and not text.startswith("mozilla"):
-        return True
-    added = _ADDED_PRODUCT.search(text)
-    if not added or "electron" in found or "brows" in added[1] or words(added[1]) <= BROWSER_WORDS:
-        return False
-    # Chrome's many offshoots give their version, and few are made for Linux.
-    return added[2] is not None or "(x11; linux x86_64)" in text
+    on_computer = "windows" in found or "macintosh" in found or "(mac os/" in text
+    return on_computer and "mozilla" not in found and "(" in text

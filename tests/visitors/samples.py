@@ -8,6 +8,11 @@ APPLE = "AppleWebKit/605.1.15 (KHTML, like Gecko)"
 IPHONE = f"Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) {APPLE}"
 MAC = f"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) {APPLE}"
 IOS_APP = f"{IPHONE} Mobile/22B83"
+FIRE_TV = (
+    f"Mozilla/5.0 (Linux; Andr0id 11; AFTQX55) {WEBKIT} Chrome/120.0.6099.90 Safari/537.36 "
+    "OPR/46.0.2207.0 OMI/4.25.0.9 HbbTV/1.6.1 (+DRM;Amazon;AFTQX55;0031;unknown;com.amazon.m9000;) "
+    "smarttv_AFTQX55"
+)
 
 
 def android(model):

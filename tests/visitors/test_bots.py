@@ -5,7 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.visitors.samples import IOS_APP, IPHONE, LINUX, MAC, WINDOWS, android, android_app
+from tests.visitors.samples import (
+    FIRE_TV,
+    IOS_APP,
+    IPHONE,
+    LINUX,
+    MAC,
+    WINDOWS,
+    android,
+    android_app,
+)
 from visitors.bots import Bot, identify
 
 
@@ -39,6 +48,15 @@ from visitors.bots import Bot, identify
         f"{android('K')}; KAKAOTALK 2410",
         "Mozilla/4.79 [en] (X11; U; Linux 2.4.18 i686)",
         "Mozilla/5.0 (X11; Linux) NetSurf/3.10",
+        FIRE_TV,
+        f"{LINUX} LG Browser/8.00.00(+mouse+SCREEN+TUNER; LGE); NetCast.TV-2013 Compatible (LGE)",
+        "ZORBO (MRE/3.1;MAUI/Z1;LCD/240320;WAP Browser/MAUI;INDEX/004)",
+        android_app().replace("(", "").replace(")", ""),
+        f"{WINDOWS} NetType/WIFI MicroMessenger/7.0.20.1781(0x6700143B) WindowsWechat(0x63090a13)",
+        f"{WINDOWS} Zorbo/141.0.7390.54",
+        WINDOWS.replace("Chrome", "Zorbo/1.2.0 Chrome").replace("Safari", "Electron/38.0 Safari"),
+        LINUX.replace("x86_64", "x86_64; Quest 3").replace("Safari", "VR Safari"),
+        "Mozilla/5.0 (X11; Fedora; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
         "Lynx/2.9.2 libwww-FM/2.14",
         "Mozilla/4.0 (compatible; ms-office; MSOffice 16)",
     ],
@@ -71,12 +89,26 @@ def test_person(agent):
         ("Mozilla/5.0 (compatible; Claude-User/1.0)", "Claude-User", "ai"),
         ("Mozilla/5.0+(compatible; UptimeRobot/2.0)", "UptimeRobot", "monitor"),
         (f"{WINDOWS} Barracuda Sentinel", "Barracuda Sentinel", "other"),
+        (
+            "NetworkingExtension/8621.3.11.10.3 Network/4277.140.33 iOS/18.6",
+            "NetworkingExtension",
+            "preview",
+        ),
+        ("NetworkingExtension/1 CFNetwork/1496 Darwin/23.5.0", "NetworkingExtension", "preview"),
+        ("Microsoft Office Word 2014 (16.0) Windows NT 10.0", "Microsoft Office Word", "other"),
+        ("Heroku/1.0", "Heroku", "other"),
         # Invented names, so only the form can tell.
         ("Zorbo/3.1", "Zorbo", "other"),
         ("Mozilla/5.0", "Unnamed", "other"),
         ("Mozilla/5.0 (compatible; Zorbo/3.1)", "Zorbo", "other"),
         (f"{WINDOWS} Zorbo", "Zorbo", "other"),
         (f"{LINUX} Zorbo/3.1", "Zorbo", "other"),
+        (f"{WINDOWS} Zorbo/1.0", "Zorbo", "other"),
+        (WINDOWS.replace("Chrome", "Zorbo/0.3 Chrome"), "Zorbo", "other"),
+        (WINDOWS.replace("x64", "x64; Zorbo"), "Zorbo", "other"),
+        ("Mozilla/5.0 (X11; Linux; rv:9.0) Gecko/20100101 Firefox/9.0 Zorbo", "Zorbo", "other"),
+        (f"{android('K')} Google-Zorbo", "Google-Zorbo", "other"),
+        ("HbbTV/1.5.1 ZorboMonitor/2", "ZorboMonitor", "monitor"),
         (f"Zorbo/3.1 {WINDOWS}", "Zorbo", "other"),
         (WINDOWS.replace("like Gecko", "like Gecko; Zorbo"), "Zorbo", "other"),
         (f"{WINDOWS} (ann@zorbo.example)", "zorbo.example", "other"),
@@ -103,4 +135,4 @@ def test_a_name_holds_no_address(address, form):
 def test_import_is_light():
     code = "import sys, visitors.bots, visitors.languages; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"ua_parser", "user_agents", "geoip2", "iptocc"} & set(loaded)
+    assert not {"ua_parser", "user_agents", "maxminddb", "iptocc"} & set(loaded)

@@ -43,6 +43,8 @@ def is_disguised(text: str, found: frozenset[str]) -> bool:
 
 
 def _has_odd_platform(text: str) -> bool:
+    if not text.isascii():
+        return False  # Bots name themselves in ASCII. Other bytes are damage, or a local label.
     platform = _PLATFORM.match(text)
     return platform is not None and " edge/" not in text and _is_unknown(platform[1])
 

@@ -53,6 +53,7 @@ from visitors.bots import Bot, identify
         "ZORBO (MRE/3.1;MAUI/Z1;LCD/240320;WAP Browser/MAUI;INDEX/004)",
         android_app().replace("(", "").replace(")", ""),
         f"{WINDOWS} NetType/WIFI MicroMessenger/7.0.20.1781(0x6700143B) WindowsWechat(0x63090a13)",
+        WINDOWS.replace("Win64", "Win64; caf\udce9"),
         f"{WINDOWS} Zorbo/141.0.7390.54",
         WINDOWS.replace("Chrome", "Zorbo/1.2.0 Chrome").replace("Safari", "Electron/38.0 Safari"),
         LINUX.replace("x86_64", "x86_64; Quest 3").replace("Safari", "VR Safari"),

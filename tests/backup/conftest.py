@@ -5,6 +5,7 @@ import random
 import signal
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -96,7 +97,10 @@ class _Load(threading.Thread):
 def saved(tmp_path_factory):
     with Install(tmp_path_factory.mktemp("source"), BASE_URL=BASE_URL, WORKERS=1) as source:
         saved = SimpleNamespace(source=source, day=datetime.now(UTC).date())
-        saved.hot, saved.cold = source.folder / "hot.tar.gz", source.folder / "cold.tar.gz"
+        saved.running, saved.stopped = (
+            source.folder / "running.tar.gz",
+            source.folder / "stopped.tar.gz",
+        )
         saved.keys = _fill(source.start())
         saved.redirects = redirects(source)
 
@@ -105,7 +109,7 @@ def saved(tmp_path_factory):
         try:
             eventually(lambda: load.clicks > 20)
             saved.clicks_before, saved.codes_before = load.clicks, list(load.codes)
-            source.run("backup", saved.hot)
+            source.run("backup", saved.running)
         finally:
             load.done.set()
             load.join()
@@ -116,8 +120,10 @@ def saved(tmp_path_factory):
         with Api(source.api_url, saved.keys["write"]) as writer:
             saved.forbidden = writer.get("/backup")
         source.counted("busy", load.clicks + 1)
-        saved.view = observe(source)
-        saved.rival = source.run("restore", saved.hot, check=False)
+        with ThreadPoolExecutor() as meanwhile:  # The restore spends seconds waiting for the lock.
+            restoring = meanwhile.submit(source.run, "restore", saved.running, check=False)
+            saved.view = observe(source)
+        saved.restore_while_running = restoring.result()
 
         # A redirector that runs alone leaves its click in the spool.
         source.stop()
@@ -127,7 +133,7 @@ def saved(tmp_path_factory):
         worker.send_signal(signal.SIGTERM)
         worker.wait(10)
         assert list((source.data / "spool").iterdir())
-        saved.cold_output = source.run("backup", saved.cold).stdout
+        saved.stopped_output = source.run("backup", saved.stopped).stdout
         with closing(sqlite3.connect(source.data / "links.db")) as database:
             saved.salts = dict(database.execute("SELECT day, salt FROM salts"))
         assert "Traceback" not in source.log, source.log

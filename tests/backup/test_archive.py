@@ -10,7 +10,7 @@ from tests.backup.views import members, repack, with_manifest
 
 
 def test_any_cut_or_flipped_byte_is_noticed(saved, tmp_path):
-    whole, file = saved.hot.read_bytes(), tmp_path / "spoilt"
+    whole, file = saved.running.read_bytes(), tmp_path / "spoilt"
     # The first ten bytes are gzip's header, most of which means nothing.
     for place in [*range(10, len(whole), len(whole) // 40), *range(len(whole) - 8, len(whole))]:
         flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
@@ -24,13 +24,13 @@ def test_any_cut_or_flipped_byte_is_noticed(saved, tmp_path):
     "newer", [{"version": archive.VERSION + 1}, {"links_version": "9"}, {"history_version": 999}]
 )
 def test_a_newer_format_is_refused(saved, tmp_path, newer):
-    file = repack(tmp_path / "newer", with_manifest(members(name=saved.hot), **newer))
+    file = repack(tmp_path / "newer", with_manifest(members(name=saved.running), **newer))
     with pytest.raises(NewerFormat, match="Upgrade Hopcount"):
         archive.read(file)
 
 
 def test_a_description_that_fits_no_release_is_refused(saved, tmp_path):
-    files = members(name=saved.hot)
+    files = members(name=saved.running)
     manifest = json.loads(files[MANIFEST])
     links, history = manifest["link_columns"], manifest["history_columns"]
     for change in (
@@ -50,7 +50,7 @@ def test_a_description_that_fits_no_release_is_refused(saved, tmp_path):
 def test_the_name_of_a_table_is_no_path(saved, tmp_path):
     # Only the migrations know an earlier version's tables, so any plain name is unpacked.
     described = {"links_version": "0001", "link_columns": {"../outside": []}, "files": 2}
-    files = with_manifest(members(name=saved.hot), **described)
+    files = with_manifest(members(name=saved.running), **described)
     files = {MANIFEST: files[MANIFEST], "../outside.jsonl": b"", "history.json": b"{}"}
     (into := tmp_path / "into").mkdir()
     with pytest.raises(Unreadable, match="link_columns"):
@@ -59,7 +59,7 @@ def test_the_name_of_a_table_is_no_path(saved, tmp_path):
 
 
 def test_only_known_names_and_plain_files_are_unpacked(saved, tmp_path):
-    files = members(name=saved.hot)
+    files = members(name=saved.running)
     link = tarfile.TarInfo("hits-000099.jsonl.gz")
     link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path / "outside")
     strangers = [tarfile.TarInfo(name) for name in ("../outside", link.linkname, "keys.jsonl")]
@@ -73,7 +73,7 @@ def test_only_known_names_and_plain_files_are_unpacked(saved, tmp_path):
 
 
 def test_a_missing_part_is_noticed(saved, tmp_path):
-    files = members(name=saved.hot)
+    files = members(name=saved.running)
     assert archive.read(repack(tmp_path / "whole", files)).holds.keys == 4
     del files["hits-000000.jsonl.gz"]
     with pytest.raises(Unreadable, match="a part is missing"):
@@ -81,7 +81,7 @@ def test_a_missing_part_is_noticed(saved, tmp_path):
 
 
 def test_a_refused_archive_leaves_the_target_untouched(saved, fresh):
-    (fresh.folder / "cut").write_bytes(saved.hot.read_bytes()[:-4])
+    (fresh.folder / "cut").write_bytes(saved.running.read_bytes()[:-4])
     done = fresh.run("restore", "cut", check=False)
     [line] = done.stderr.splitlines()
     assert done.returncode == 1 and "cut short" in line and not fresh.data.exists()

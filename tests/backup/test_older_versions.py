@@ -80,7 +80,7 @@ def assert_migrated_once(before, after, table, changed, added):
 def test_a_backup_passes_through_later_migrations(
     format, saved, shape, next_release, tmp_path, monkeypatch
 ):
-    file = {1: FORMAT_1, 2: saved.cold}[format]
+    file = {1: FORMAT_1, 2: saved.stopped}[format]
     monkeypatch.setenv("PYTHONPATH", str(next_release))
     with Install(tmp_path, **shape(), API_KEY=None) as target:
         if format == 1:

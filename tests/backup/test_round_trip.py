@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 import asyncpg
 
-from tests.backup.views import BASE_URL, PASSWORD, hits, members, observe, redirects, rows
+from services.backup import snapshot
+from tests.backup.views import BASE_URL, PASSWORD, hits, members, observe, records, redirects, rows
 from tests.install import Api, Install, eventually
 
 
@@ -30,12 +31,12 @@ def assert_it_works_on(target, saved):
 
 def test_a_backup_under_load_restores_into_an_embedded_install(saved, tmp_path):
     with Install(tmp_path, BASE_URL=BASE_URL, API_KEY=saved.keys["admin"], WORKERS=1) as target:
-        cut_off = target.spawn("restore", saved.hot)
+        cut_off = target.spawn("restore", saved.running)
         eventually(lambda: (target.data / "scratch" / "backup").exists(), seconds=60)
         cut_off.kill()
         assert cut_off.wait() == -signal.SIGKILL
-        target.run("restore", saved.hot)
-        again = target.run("restore", saved.hot, check=False)
+        target.run("restore", saved.running)
+        again = target.run("restore", saved.running, check=False)
         assert again.returncode == 1 and "already holds links" in again.stderr
 
         seen, view = observe(target.start()), saved.view
@@ -70,10 +71,10 @@ async def _kill_between_history_and_links(target, archive):
 def test_a_stopped_install_moves_to_the_cluster(saved, servers, tmp_path):
     with Install(tmp_path, BASE_URL=BASE_URL, WORKERS=1, **servers.settings()) as target:
         target.run("migrate")
-        asyncio.run(_kill_between_history_and_links(target, saved.cold))
-        other = target.run("restore", saved.hot, check=False)
+        asyncio.run(_kill_between_history_and_links(target, saved.stopped))
+        other = target.run("restore", saved.running, check=False)
         assert other.returncode == 1 and "already holds links or clicks" in other.stderr
-        assert "kept as admin-restored-1" in target.run("restore", saved.cold).stdout
+        assert "kept as admin-restored-1" in target.run("restore", saved.stopped).stdout
 
         seen, view = observe(target.start()), saved.view
         assert (seen["quiet"], seen["links"]) == (view["quiet"], view["links"])
@@ -91,13 +92,15 @@ def test_a_stopped_install_moves_to_the_cluster(saved, servers, tmp_path):
         # The click has Kafka and two agents ahead of it when the download is asked for.
         target.visit("busy")
         ours = members(fileobj=io.BytesIO(target.api.get("/backup").content))
-        theirs = members(name=saved.cold)
+        theirs = members(name=saved.stopped)
         assert set(hits(ours)) > set(hits(theirs)) and len(hits(ours)) == len(hits(theirs)) + 1
         target.run("backup", tmp_path / "cluster.tar.gz")
         ours = members(name=tmp_path / "cluster.tar.gz")
-        for table in ("links", "routes", "link_tags", "receipts", "domains", "abuse_reports"):
+        for table in snapshot.COLUMNS.keys() - {"install", "keys", "salts"}:
             assert rows(ours, table) == rows(theirs, table)
-        assert rows(ours, "install")[0][4:] == rows(theirs, "install")[0][4:]
+        [our_install], [their_install] = records(ours, "install"), records(theirs, "install")
+        for column in our_install.keys() - {"revision", "edited", "next_number"}:
+            assert our_install[column] == their_install[column]
         assert ours["history.json"] == theirs["history.json"]
 
         if datetime.now(UTC).date() == saved.day:
@@ -112,17 +115,23 @@ def test_a_click_just_before_the_download_is_in_it(saved):
 
 def test_only_an_admin_may_download_and_only_the_owner_may_read(saved):
     assert saved.forbidden.status_code == 403
-    assert [file.stat().st_mode & 0o777 for file in (saved.hot, saved.cold)] == [0o600, 0o600]
+    assert [file.stat().st_mode & 0o777 for file in (saved.running, saved.stopped)] == [
+        0o600,
+        0o600,
+    ]
     assert not list(saved.source.folder.glob(".*.partial"))
     assert [file.name for file in (saved.source.data / "scratch").iterdir()] == ["backup.lock"]
 
 
 def test_a_running_install_is_not_restored_over(saved):
-    assert saved.rival.returncode == 1 and "in use" in saved.rival.stderr
+    assert (
+        saved.restore_while_running.returncode == 1
+        and "in use" in saved.restore_while_running.stderr
+    )
 
 
 def test_only_a_stopped_install_hands_on_a_salt_and_only_one(saved):
-    assert rows(members(name=saved.hot), "salts") == []
-    [(day, salt, _)] = rows(members(name=saved.cold), "salts")
+    assert rows(members(name=saved.running), "salts") == []
+    [(day, salt, _)] = rows(members(name=saved.stopped), "salts")
     assert b64decode(salt) == saved.salts[day] and len(saved.salts) > 1
-    assert "--no-salt" in saved.cold_output
+    assert "--no-salt" in saved.stopped_output

@@ -33,7 +33,7 @@ def _pages(api, path, **params):
 
 
 def observe(install):
-    """What the load leaves alone is `quiet`."""
+    """`quiet` holds what the clicks and links made during the backup do not change."""
     api = install.api
     quiet = {
         "tagged": _pages(api, "/urls", tag="quiet") + _pages(api, "/urls", tag="many"),

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Parameters = Mapping[str, object]
 
-ROW_FORMAT = "JSONCompactEachRow"
+ROW_FORMAT = "JSONCompactEachRow"  # A line with an array for each row.
+COLUMN_FORMAT = "JSONColumns"  # One object, with an array for each column.
 CONNECT_SECONDS = 5
 CLOSE_SECONDS = 2
 
@@ -135,10 +136,11 @@ class ClickHouse:
         table: str,
         columns: Sequence[str],
         encode: Callable[[], bytes],
+        format: str = ROW_FORMAT,
     ) -> None:
-        """`encode` runs off the event loop, and gives a line with a JSON array for each row."""
+        """`encode` runs off the event loop."""
         await self._call(
-            workload, lambda client: client.raw_insert(table, columns, encode(), fmt=ROW_FORMAT)
+            workload, lambda client: client.raw_insert(table, columns, encode(), fmt=format)
         )
 
     async def close(self) -> None:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import msgspec
 
 from clickhouse import views
-from clickhouse.connection import ClickHouse
-from schemas.click import Click
+from clickhouse.connection import COLUMN_FORMAT, ClickHouse
+from schemas.click import COLUMNS, Click, Columns
 from schemas.link import Link
 
 CLICK_COLUMNS = Click.__struct_fields__
@@ -20,12 +20,18 @@ _EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2299, 12, 31, tzinfo=UTC)
 
 
-async def write_clicks(ch: ClickHouse, clicks: Sequence[Click]) -> None:
+async def write_columns(ch: ClickHouse, batches: Sequence[Columns]) -> None:
     """A click that is already stored keeps its first form, and an erased one stays erased."""
-    if clicks:
-        await ch.insert(
-            "write", "incoming_hits", CLICK_COLUMNS, lambda: _ENCODER.encode_lines(clicks)
-        )
+
+    def encode() -> bytes:
+        whole: dict[str, list[object]] = {name: [] for name in COLUMNS}
+        for batch in filled:
+            for name, values in whole.items():
+                values += batch[name]
+        return _ENCODER.encode(whole)
+
+    if filled := [batch for batch in batches if batch["position"]]:
+        await ch.insert("write", "incoming_hits", COLUMNS, encode, COLUMN_FORMAT)
 
 
 async def write_links(ch: ClickHouse, links: Sequence[Link]) -> None:

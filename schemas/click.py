@@ -1,9 +1,11 @@
 """A visit as the redirector saw it, and as the history keeps it.
 
-Both are encoded by position, so a change of fields needs a new `schemas.segment.VERSION`.
+A hit is encoded by position, so a change of its fields needs a new `schemas.segment.VERSION`.
+Clicks are handled a column at a time, and their columns follow the table of dimensions.
 """
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -13,6 +15,8 @@ from schemas.dimensions import LABELS
 
 # Decoding refuses what the history could not hold, so that one record cannot fail a batch.
 Count = Annotated[int, Meta(ge=0)]
+LinkId = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Position = Annotated[int, Meta(ge=0, lt=2**32)]
 Millis = Annotated[int, Meta(ge=0, lt=2**32 * 1000)]  # Since the epoch.
 
 # One value of a campaign, in an undecoded query or URL.
@@ -22,7 +26,7 @@ UTM_PAIR = re.compile(r"(?<![^?&])utm_(?:source|medium|campaign|term|content)=[^
 class Hit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """One answered request. It holds the address, so it is kept only for days."""
 
-    link_id: Count
+    link_id: LinkId
     time: Millis
     address: str
     agent: str
@@ -36,35 +40,38 @@ class Hit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     country: str = ""  # If a trusted proxy or an imported file gives it.
 
 
-class Click(Struct, frozen=True, array_like=True, gc=False):
-    """An enriched hit, by a person or a bot. An empty string or a zero means unknown."""
-
-    link_id: Count
-    time: Millis
+# In the order of the first release, whose records and backups hold clicks by position.
+FIRST_COLUMNS = (
+    *("link_id", "time", "segment", "position", "visitor", "agent", "bot_name", "bot_kind"),
+    *("browser", "os", "device", "country", "region", "city", "referrer", "channel", "language"),
+    *("utm_source", "utm_medium", "utm_campaign", "utm_term", "utm_content", "qr", "variant"),
+)
+# The columns of a click, each with its type and, if it may be unknown, the value that says so.
+_FIELDS: dict[str, tuple[Any, ...]] = {
+    "link_id": (LinkId,),
+    "time": (Millis,),
     # Together, the click's id: its segment (64 bits) and its place there (32 bits).
     # For an imported click, a hash of its line and that line's occurrence.
-    segment: Count
-    position: Count
-    visitor: Count = 0
-    agent: str = ""
-    bot_name: str = ""
-    bot_kind: str = ""  # Empty for a person.
-    browser: str = ""
-    os: str = ""
-    device: str = ""
-    country: str = ""
-    region: str = ""
-    city: str = ""
-    referrer: str = ""
-    channel: str = ""
-    language: str = ""
-    utm_source: str = ""
-    utm_medium: str = ""
-    utm_campaign: str = ""
-    utm_term: str = ""
-    utm_content: str = ""
-    qr: bool = False
-    variant: str = ""
+    "segment": (Count,),
+    "position": (Position,),
+    "visitor": (Count, 0),
+    "agent": (str, ""),
+    **{each.column: (each.kind, each.kind()) for each in LABELS},
+}
+COLUMNS = tuple(dict.fromkeys((*FIRST_COLUMNS, *_FIELDS)))
+TYPES = {name: _FIELDS[name][0] for name in COLUMNS}
+UNKNOWN = {name: field[1] for name, field in _FIELDS.items() if len(field) > 1}
+
+# Many clicks, by people or bots: the values of each column, all of one length.
+Columns = dict[str, Sequence[Any]]
+
+# One click, as a row. A person's `bot_kind` is empty.
+_ROW: list[Any] = [(name, *_FIELDS[name]) for name in COLUMNS]
+Click: Any = defstruct("Click", _ROW, frozen=True, array_like=True, gc=False)
+
+
+def columns_of(clicks: Sequence[Click]) -> Columns:
+    return {name: [getattr(click, name) for click in clicks] for name in COLUMNS}
 
 
 # A stored hit as users see it. None is unknown, or for `domain` the default one.

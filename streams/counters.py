@@ -6,14 +6,13 @@ since a click that was a dead letter arrives apart from the rest of its segment.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import msgspec
 from redis import RedisError
 from redis.asyncio import Redis
 
-from schemas.click import Click
 from schemas.problems import Unavailable
 from schemas.segment import Enriched
 
@@ -39,8 +38,11 @@ def first_minute(now: float) -> int:
     return int(now // 60) - WINDOW_MINUTES + 1
 
 
-def _runs(positions: set[int]) -> bytes:
+def _runs(positions: Collection[int]) -> bytes:
     """Such as `0-6 8-249`."""
+    first, last = min(positions), max(positions)
+    if last - first + 1 == len(positions):
+        return b"%d-%d" % (first, last)
     firsts = sorted(p for p in positions if p - 1 not in positions)
     lasts = sorted(p for p in positions if p + 1 not in positions)
     return b" ".join(b"%d-%d" % run for run in zip(firsts, lasts, strict=True))
@@ -49,6 +51,19 @@ def _runs(positions: set[int]) -> bytes:
 def _positions(runs: bytes) -> set[int]:
     bounds = (map(int, run.split(b"-")) for run in runs.split())
     return {position for first, last in bounds for position in range(first, last + 1)}
+
+
+def _by_minute(segment: Enriched) -> Mapping[int, Mapping[int, int]]:
+    """For each minute, the field of the hash that each position adds to."""
+    times, links, bots = (segment.columns[name] for name in ("time", "link_id", "bot_kind"))
+    # A bot's field is the link's id with a minus sign.
+    fields = [-link if bot else link for link, bot in zip(links, bots, strict=True)]
+    if times and (minute := min(times) // 60_000) == max(times) // 60_000:
+        return {minute: dict(zip(segment.positions, fields, strict=True))}
+    minutes: dict[int, dict[int, int]] = defaultdict(dict)
+    for time, position, field in zip(times, segment.positions, fields, strict=True):
+        minutes[time // 60_000][position] = field
+    return minutes
 
 
 @contextmanager
@@ -70,25 +85,21 @@ class Counters:
         """Counts each click once, however often it comes."""
         with _translated():
             for segment in segments:
-                minutes: dict[int, list[Click]] = defaultdict(list)
-                for click in segment.clicks:
-                    minutes[click.time // 60_000].append(click)
-                for minute, clicks in minutes.items():
+                for minute, fields in _by_minute(segment).items():
                     if minute >= first_minute(now):
-                        await self._add_minute(minute, f"#{segment.id}", clicks)
+                        await self._add_minute(minute, f"#{segment.id}", fields)
 
-    async def _add_minute(self, minute: int, mark: str, clicks: Sequence[Click]) -> None:
+    async def _add_minute(self, minute: int, mark: str, fields: Mapping[int, int]) -> None:
         expiry = (minute + WINDOW_MINUTES + 5) * 60
         held: bytes | None = b""
         while held is not None:
             counted = _positions(held)
-            if not (new := [click for click in clicks if click.position not in counted]):
+            new = {p: fields[p] for p in fields.keys() - counted} if counted else fields
+            if not new:
                 return
-            # A bot's field is the link's id with a minus sign.
-            counts = Counter(-click.link_id if click.bot_kind else click.link_id for click in new)
-            runs = _runs(counted | {click.position for click in new})
+            runs = _runs(counted | new.keys() if counted else new)
             # As one argument, since the client packs each one slowly.
-            increments = msgspec.json.encode(counts)
+            increments = msgspec.json.encode(Counter(new.values()))
             held = await self._add([f"{_PREFIX}{minute}"], [mark, held, runs, expiry, increments])
 
     async def read(self, link_id: int, since: int) -> dict[int, tuple[int, int]]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from prometheus_client import Counter
 
 from clickhouse.connection import ClickHouse
-from clickhouse.writer import write_clicks
+from clickhouse.writer import write_columns
 from schemas.problems import Unreadable
 from schemas.segment import DeadLetter, Enriched
 from streams.counters import Counters
@@ -28,13 +28,12 @@ def _decode(records: Sequence[bytes]) -> tuple[list[Enriched], list[DeadLetter]]
 
 
 def _size(segments: Sequence[Enriched]) -> int:
-    return sum(len(segment.clicks) for segment in segments)
+    return sum(len(segment.positions) for segment in segments)
 
 
 async def _store(history: ClickHouse, segments: Sequence[Enriched]) -> None:
-    if clicks := [click for segment in segments for click in segment.clicks]:
-        await write_clicks(history, clicks)
-    _DONE.labels("store").inc(len(clicks))
+    await write_columns(history, [segment.with_ids() for segment in segments])
+    _DONE.labels("store").inc(_size(segments))
 
 
 async def enrich(

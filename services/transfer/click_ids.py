@@ -20,7 +20,7 @@ from typing import NamedTuple
 from clickhouse.lookup import StoredId
 from schemas.click import Hit
 from services.transfer.disk_map import DiskMap
-from streams.enrichment import DAY, Numbered, without_address
+from streams.labels import DAY, without_address
 from visitors.addresses import without_addresses
 
 _IMPORTED = 1 << 31
@@ -29,6 +29,14 @@ _IMPORTED = 1 << 31
 class Line(NamedTuple):
     hit: Hit
     content: str  # The same however the file was saved.
+
+
+class Numbered(NamedTuple):
+    """A hit with the id that its click will have."""
+
+    segment: int
+    position: int
+    hit: Hit
 
 
 def salts_of_key(salts: Mapping[int, bytes], name: str) -> dict[int, bytes]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from clickhouse.clock import floor_millis
 from clickhouse.lookup import stored_at
-from clickhouse.writer import write_clicks
+from clickhouse.writer import write_columns
 from schemas.key import Key
 from schemas.link import Link
 from schemas.problems import Invalid, Unreadable
@@ -33,7 +33,7 @@ from services.transfer.imports import (
     passes_over,
 )
 from services.transfer.records import JsonLines, Lines, Record, Table, records_in
-from streams.enrichment import DAY
+from streams.labels import DAY
 
 BATCH = 10_000
 
@@ -212,13 +212,15 @@ class _Run:
         async with _storing:
             stored = await stored_at(history, {(hit.link_id, hit.time) for hit, _ in lines})
             new = await asyncio.to_thread(self._ids.new_hits, lines, salts, stored)
-            clicks, failed = await enricher.hits(list(new.values()), salts)
-            await write_clicks(history, clicks)
-        if failed:
-            written = {(click.segment, click.position) for click in clicks}
-            for place, each in new.items():
-                if (each.segment, each.position) not in written:
-                    line = admitted[place][0].line
-                    self.rejections.add(line, "Its agent or referrer cannot be read.")
+            columns, failed = await enricher.hits([each.hit for each in new.values()], salts)
+            kept = [each for n, each in enumerate(new.values()) if n not in failed]
+            columns["segment"] = [each.segment for each in kept]
+            columns["position"] = [each.position for each in kept]
+            await write_columns(history, [columns])
+        for n, place in enumerate(new):
+            if n in failed:
+                self.rejections.add(
+                    admitted[place][0].line, "Its agent or referrer cannot be read."
+                )
         self.already_here += len(lines) - len(new)
         return len(lines) - len(failed)

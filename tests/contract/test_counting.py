@@ -106,7 +106,7 @@ def test_campaigns_scans_channels_and_filters(hop, alias):
         "utm_campaign": {"spring sale": 3},
         "utm_term": {None: 3},
         "qr": {False: 2, True: 1},
-        "channel": {"search": 1, "other": 1, "mail": 1},
+        "channel": {"search": 1, "qr": 1, "mail": 1},
         "language": {"de": 1, None: 2},
     }
     assert hop.stats(code, utm_source="site", qr="false")["clicks"] == 1

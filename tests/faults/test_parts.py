@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from redis.asyncio import Redis
 
-from schemas.click import Click, Hit
+from schemas.click import Click, Hit, columns_of
 from schemas.segment import Enriched
 from spool.folder import new_path
 from spool.losses import LossRecorder
@@ -23,7 +23,9 @@ def test_overlapping_parts_of_a_segment_count_each_click_once(servers, parts):
     link, now = secrets.randbits(50), time.time()
 
     def part(positions):
-        return [Enriched(link, [Click(link, int(now * 1000), link, p) for p in positions])]
+        # The later positions lie in the next minute.
+        clicks = [Click(link, int(now * 1000) - 60_000 * (p < 9), link, p) for p in positions]
+        return [Enriched(link, list(positions), columns_of(clicks))]
 
     async def count():
         async with Redis.from_url(servers.urls()["REDIS_URL"]) as redis:

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from clickhouse.clock import floor_millis
 from clickhouse.stats import report
-from schemas.click import Click
+from clickhouse.writer import write_columns
+from schemas.click import Click, columns_of
 from schemas.link import Link
 from schemas.stats import parse_query
 
@@ -23,6 +24,10 @@ def click(at=NOW, link_id=LINK, **fields):
     """A click with an id of its own."""
     moment = datetime.fromisoformat(at) if isinstance(at, str) else at
     return Click(link_id, floor_millis(moment), 2**64 - 1, next(_positions), **fields)
+
+
+async def write_clicks(ch, clicks):
+    await write_columns(ch, [columns_of(clicks)])
 
 
 def link(link_id=LINK, revision=LINK, code="sale", **fields):

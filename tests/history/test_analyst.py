@@ -11,10 +11,10 @@ from clickhouse.connection import Refused
 from clickhouse.functions import is_allowed
 from clickhouse.views import VIEWS
 from clickhouse.workloads import WORKLOADS
-from clickhouse.writer import write_clicks, write_links
+from clickhouse.writer import write_links
 from schemas.problems import Invalid
 from schemas.stats import SqlResult
-from tests.history.samples import BOT, LINK, OTHER, click, link, stop_merges
+from tests.history.samples import BOT, LINK, OTHER, click, link, stop_merges, write_clicks
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "analytics.md").read_text()
 ENDLESS = """

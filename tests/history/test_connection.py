@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from clickhouse.connection import ClickHouse
 from clickhouse.migrate import VERSION, check, migrate
 from clickhouse.workloads import WORKLOADS
-from clickhouse.writer import write_clicks
 from schemas.problems import Invalid, NewerFormat, Problem, Unavailable
-from tests.history.samples import ask, click
+from tests.history.samples import ask, click, write_clicks
 
 
 def python(program, *args, **env):
@@ -145,14 +144,14 @@ def test_a_restart_in_another_time_zone_changes_nothing_and_little_is_imported(t
     program = """
         import asyncio, sys
         from clickhouse import analyst, connection, dump, erasure, feed, live, migrate, writer
-        from tests.history.samples import NOW, ask, click, link
+        from tests.history.samples import NOW, ask, click, link, write_clicks
         assert "chdb" not in sys.modules
 
         async def main():
             ch = connection.ClickHouse.embedded(sys.argv[1])
             await migrate.migrate(ch)
             if await dump.is_empty(ch):
-                await writer.write_clicks(ch, [click()])
+                await write_clicks(ch, [click()])
             await writer.write_links(ch, [link()])
             sql = "SELECT toDate(time), toDateTime(0), created_at FROM clicks, links"
             print((await analyst.run_sql(ch, sql)).rows, (await ask(ch)).series)

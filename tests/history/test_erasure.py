@@ -1,8 +1,16 @@
 from datetime import timedelta
 
 from clickhouse.erasure import erase, expire
-from clickhouse.writer import write_clicks
-from tests.history.samples import LINK, NOW, OTHER, ask, click, slow_insert, stored_rows
+from tests.history.samples import (
+    LINK,
+    NOW,
+    OTHER,
+    ask,
+    click,
+    slow_insert,
+    stored_rows,
+    write_clicks,
+)
 
 TICK = timedelta(milliseconds=1)
 

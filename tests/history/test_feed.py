@@ -8,7 +8,7 @@ from clickhouse.dump import COLUMNS, INDEX, dump, is_empty, load
 from clickhouse.erasure import erase
 from clickhouse.feed import read_clicks, stream_clicks
 from clickhouse.migrate import migrate
-from clickhouse.writer import write_clicks, write_links
+from clickhouse.writer import write_links
 from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid, Unreadable
 from schemas.stats import StatsQuery
@@ -23,6 +23,7 @@ from tests.history.samples import (
     merge,
     slow_insert,
     stop_merges,
+    write_clicks,
 )
 
 ALL = StatsQuery()

@@ -8,8 +8,7 @@ from clickhouse import live
 from clickhouse.clock import floor_millis
 from clickhouse.erasure import erase, expire
 from clickhouse.live import LinkCounts, LiveHistory
-from clickhouse.writer import write_clicks
-from tests.history.samples import BOT, LINK, NOW, OTHER, click, slow_insert
+from tests.history.samples import BOT, LINK, NOW, OTHER, click, slow_insert, write_clicks
 
 MINUTE = floor_millis(NOW) // 60_000
 

@@ -12,11 +12,22 @@ from clickhouse import stats
 from clickhouse.clock import from_millis
 from clickhouse.connection import Refused
 from clickhouse.stats import Spark, report, sparklines
-from clickhouse.writer import links_revision, write_clicks, write_links
+from clickhouse.writer import links_revision, write_links
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.problems import Invalid
 from schemas.stats import Row, StatsQuery
-from tests.history.samples import BOT, LINK, NOW, OTHER, ask, click, link, merge, stop_merges
+from tests.history.samples import (
+    BOT,
+    LINK,
+    NOW,
+    OTHER,
+    ask,
+    click,
+    link,
+    merge,
+    stop_merges,
+    write_clicks,
+)
 
 FIELDS = {name: name for name in DIMENSIONS} | {"link": "link_id", "bot": "bot_name"}
 TEXTS = ["", "DE", "o'k\\", "=1+1", "<b>x</b>", "a\tb\n\0", "\\N", "{x:String} %s", "메뉴"]

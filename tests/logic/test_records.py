@@ -7,21 +7,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schemas.click import Click
+from schemas.click import COLUMNS, Hit
 from schemas.decoding import decode_json
 from schemas.dimensions import LABELS
 from schemas.link import LOCAL_FIELDS, Link, LinkOptions, LinkPatch, NewLink, Rule
 from schemas.problems import Invalid
 from services.transfer import link_export, link_rows
 from services.transfer.derived_codes import derived_code
+from streams.labels import label
+from visitors.places import Locator
 
 NOW = datetime.now(UTC)
 
 
-def test_every_label_of_a_click_is_a_dimension():
-    identity = {"link_id", "time", "segment", "position", "visitor", "agent"}
-    labels = {f.name: f.type for f in msgspec.structs.fields(Click) if f.name not in identity}
-    assert labels == {dimension.column: dimension.kind for dimension in LABELS}
+def test_enrichment_gives_every_column_of_a_click():
+    columns = label([Hit(1, 1, "", "")], {}, Locator(None))
+    assert {*columns, "segment", "position"} == set(COLUMNS)
+    assert all(type(columns[each.column][0]) is each.kind for each in LABELS)
 
 
 def test_every_field_of_a_link_can_be_exported_and_imported_and_each_option_changed():

@@ -82,25 +82,29 @@ def patch_stages():
     from streams import enrichment, stages
     from streams.counters import Counters
 
-    write, add, enrich = stages.write_clicks, Counters.add, enrichment.enrich
+    write, add, label = stages.write_columns, Counters.add, enrichment.label
 
     # A store that is given a new id with every write cannot recognise a repeat.
-    async def write_anew(history, clicks):
+    async def write_anew(history, batches):
         if switch("no-dedup.clickhouse").exists():
-            clicks = [replace(click, segment=secrets.randbits(64)) for click in clicks]
-        await write(history, clicks)
+            batches = [
+                batch | {"segment": [secrets.randbits(64) for _ in batch["segment"]]}
+                for batch in batches
+            ]
+        await write(history, batches)
 
     async def add_anew(self, segments, now):
         if switch("no-dedup.redis").exists():
             segments = [replace(segment, id=secrets.randbits(64)) for segment in segments]
         await add(self, segments, now)
 
-    def enrich_or_break(numbered, *rest):
-        if numbered.hit.campaign.endswith("=7") and switch("break-enrichment").exists():
-            raise ZeroDivisionError(numbered.hit.address)
-        return enrich(numbered, *rest)
+    def label_or_break(hits, *rest):
+        for hit in hits:
+            if hit.campaign.endswith("=7") and switch("break-enrichment").exists():
+                raise ZeroDivisionError(hit.address)
+        return label(hits, *rest)
 
-    stages.write_clicks, Counters.add, enrichment.enrich = write_anew, add_anew, enrich_or_break
+    stages.write_columns, Counters.add, enrichment.label = write_anew, add_anew, label_or_break
 
 
 if "hopcount.runtime.child" in sys.orig_argv:

@@ -14,8 +14,8 @@ from schemas.key import Key
 from schemas.problems import Unavailable
 from schemas.stats import Loss
 from services.stores import Stores
-from spool.folder import backlog
-from streams.kafka import STAGES, Kafka, Position
+from spool.folder import backlog, segment_names
+from streams.kafka import DEAD, STAGES, Kafka, Position
 from visitors import proxy_warning
 from visitors.places import Credit, Locator
 
@@ -41,6 +41,10 @@ class HealthStatus(Struct, frozen=True):
 
 
 BEHIND = Notice("behind", "The pipeline is behind, so the newest clicks are not counted yet.")
+DEAD_LETTERS = Notice(
+    "dead_letters",
+    "Some clicks could not be processed, and are not counted. Run `hopcount dead-letters`.",
+)
 _DOWN = {
     "database": "The link database cannot be reached. Only cached links redirect.",
     "clickhouse": "ClickHouse cannot be reached. Clicks are kept and will be stored later.",
@@ -54,16 +58,19 @@ class Health:
         self._database, self._history = stores.database, stores.history
         self._counters, self._kafka = stores.counters, stores.kafka
         self._spool, self._losses, self._locator = stores.spool, stores.losses, locator
+        self._letters_folder = stores.dead_letters
         self._running: dict[str, asyncio.Task[None]] = {}
         self._down: set[str] = set()
         self._behind: set[str] = set()
-        self._untrusted_proxy = False
+        self._untrusted_proxy = self._dead_letters = False
         self._ends: dict[str, deque[tuple[float, dict[int, Position]]]] = {}
 
     def status(self) -> HealthStatus:
         warnings = [Notice(f"{s}_down", text) for s, text in _DOWN.items() if s in self._down]
         if self._behind - {"count"}:  # The history makes up for a late counter.
             warnings.append(BEHIND)
+        if self._dead_letters:
+            warnings.append(DEAD_LETTERS)
         if self._untrusted_proxy:
             warnings.append(Notice("untrusted_proxy", proxy_warning.TEXT))
         lost = self._losses.total
@@ -74,6 +81,10 @@ class Health:
     def delays(self) -> list[str]:
         """Why a report may lack the newest clicks."""
         return [w.text for w in self.status().warnings if w.code in ("behind", "kafka_down")]
+
+    def gaps(self) -> list[str]:
+        """Why any figure may be too low."""
+        return self.delays() + ([DEAD_LETTERS.text] if self._dead_letters else [])
 
     async def check(self) -> None:
         checks: dict[str, Check] = {
@@ -91,6 +102,8 @@ class Health:
         for store in [store for store, task in self._running.items() if task.done()]:
             self._running.pop(store).result()
         await asyncio.to_thread(self._locator.refresh)
+        if not self._kafka:
+            self._dead_letters = bool(await asyncio.to_thread(segment_names, self._letters_folder))
         waiting = await asyncio.to_thread(backlog, self._spool)
         _mark(self._behind, "spool", waiting.age_seconds > BEHIND_SECONDS)
 
@@ -108,6 +121,8 @@ class Health:
 
     async def _check_stream(self, kafka: Kafka) -> None:
         """A stage is behind if it has not reached where the topic ended a while ago."""
+        [letters] = (await kafka.positions("replay", DEAD)).values()
+        self._dead_letters = letters.next < letters.end
         for stage, topic in STAGES.items():
             if stage == "count" and not self._counters:
                 continue

@@ -22,5 +22,6 @@ class Stores:
     enricher: Enricher
     losses: Losses
     spool: Path
+    dead_letters: Path  # Where there is no Kafka.
     scratch: Path  # For temporary files: unlike the system's folder, it is never in memory.
     secret: bytes

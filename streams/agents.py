@@ -5,6 +5,7 @@ a batch's offsets itself, after the write, and refuses to step over a record it 
 """
 
 import asyncio
+import logging
 import threading
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -110,7 +111,9 @@ class StageAgent:
             done.pop().result()
             raise self._lost_place()
         finally:
-            threading.excepthook = lambda _: None  # With the broker away, its thread ends badly.
+            # Faust's thread and its fetcher end with tracebacks that tell nothing of the cause.
+            threading.excepthook = lambda _: None
+            logging.getLogger("faust").setLevel(logging.CRITICAL)
             # Leaving the group hands the partitions over at once. Faust may hang here.
             await asyncio.wait([asyncio.create_task(app.consumer.stop())], timeout=2)
 

@@ -3,11 +3,6 @@
 import re
 from functools import lru_cache
 
-CHANNELS = (
-    *("direct", "search", "paid_search", "social", "mail", "sms", "push", "ai"),
-    *("display", "affiliate", "print", "qr", "other"),
-)
-
 _LONGEST_ORIGIN = 400
 _HOST = re.compile(
     r"\s*(?:(?:[a-z][a-z0-9+.-]{0,31}:)?//(?:[^/\\?#@]*@)?|(?=[\w-]+\.))"
@@ -124,7 +119,7 @@ def _source(referrer: str) -> str:
 
 @lru_cache(maxsize=8192)
 def channel(source: str, utm_medium: str, utm_source: str, scan: bool = False) -> str:
-    """One of CHANNELS. `scan` says that the visit came through the link's QR code.
+    """One of `dimensions.CHANNELS`. `scan` says that the visit came through the link's QR code.
 
     What the sender declared comes first: mail apps and many others send no referrer.
     """

@@ -68,7 +68,7 @@ class ReportService:
         return self._caveats(await self._losses.within(query))
 
     def _caveats(self, lost: Loss | None) -> list[str]:
-        return self._health.delays() + ([lost.note] if lost else [])
+        return self._health.gaps() + ([lost.note] if lost else [])
 
     def _named(self, row: Row, link: Link | None) -> Row:
         if not link:

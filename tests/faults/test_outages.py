@@ -49,7 +49,7 @@ def test_kafka(cluster, servers, outage):
     assert median(during) < 0.5  # Any wait for Kafka would take seconds.
     cluster.check(load)
     eventually(lambda: descriptors(shipper) <= before + 4)
-    eventually(cluster.warnings, set())
+    eventually(lambda: cluster.warnings() - {"dead_letters"}, set())  # Other tests leave some.
 
 
 @both_ways

@@ -74,7 +74,7 @@ async def stalling_at_commit(url, *, arrives):
     async def pipe(reader, writer, silent):
         with closing(writer), suppress(ConnectionError):
             while data := await reader.read(65536):
-                if b"COMMIT" in data and not stalled.is_set():
+                if b"COMMIT;" in data and not stalled.is_set():
                     stalled.set()
                     silent.set()
                     writer.write(data if arrives else b"")

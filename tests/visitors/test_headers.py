@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from schemas.dimensions import CHANNELS
 from visitors import agents, campaigns, languages, referrers
 from visitors.places import Locator
 
@@ -97,7 +98,7 @@ def test_a_scan_from_an_unknown_app_is_qr():
 
 def test_the_list_of_channels_is_complete():
     tables = {*referrers._SITES, *referrers._SOURCE_WORDS, *referrers._MEDIUM_WORDS}
-    assert sorted(referrers.CHANNELS) == sorted(tables | {row[-1] for row in DECLARED})
+    assert sorted(CHANNELS) == sorted(tables | {row[-1] for row in DECLARED})
 
 
 @pytest.mark.parametrize(

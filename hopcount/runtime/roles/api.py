@@ -36,6 +36,7 @@ def _stores(child: Child, backends: Backends) -> Stores:
         enricher=backends.enricher,
         losses=losses.Losses(backends.database, backends.folder.losses),
         spool=backends.folder.spool,
+        dead_letters=backends.folder.dead_letters,
         scratch=backends.folder.scratch,
         secret=child.secret,
     )

@@ -3,10 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from clickhouse.clock import instant
 from clickhouse.connection import ClickHouse
 
 # A server limits a parameter to 128 KiB.
 _PER_QUERY = 5_000
+_SPAN = f"""
+SELECT toUnixTimestamp64Milli(min(time)), toUnixTimestamp64Milli(max(time)) FROM stored_hits
+WHERE link_id BETWEEN {{low:UInt64}} AND {{high:UInt64}}
+    AND time BETWEEN {instant("first")} AND {instant("last")}
+"""
 _SQL = """
 SELECT link_id, toUnixTimestamp64Milli(time), segment, position, agent FROM stored_hits FINAL
 WHERE (link_id, time) IN (
@@ -26,7 +32,13 @@ class StoredId(NamedTuple):
 
 async def stored_at(ch: ClickHouse, instants: Collection[tuple[int, int]]) -> list[StoredId]:
     """`instants` are pairs of a link's id and a millisecond."""
-    wanted = sorted(instants)
+    if not instants:
+        return []
+    ids, moments = [link for link, _ in instants], [time for _, time in instants]
+    bounds = {"low": min(ids), "high": max(ids), "first": min(moments), "last": max(moments)}
+    # Asking for each instant is slow, and a file from before Hopcount's time meets no hit at all.
+    [[first, last]] = await ch.rows("report", _SPAN, bounds)
+    wanted = sorted({each for each in instants if first <= each[1] <= last})
     stored: list[StoredId] = []
     for start in range(0, len(wanted), _PER_QUERY):
         links, times = map(list, zip(*wanted[start : start + _PER_QUERY], strict=True))

@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from services.transfer.dates import from_log
 from services.transfer.records import Lines, Record
-from visitors.addresses import clean_address
 
-_QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
-# Apache's vhost_combined puts the host first. Whatever follows the agent is left alone.
-_LINE = re.compile(
-    rf"(?:(\S++) )??(\S++) \S++ \S++ \[([^\]]{{20,35}})\] {_QUOTED} (\d{{3}}) \S++"
-    rf"(?: {_QUOTED} {_QUOTED})?"
-)
+
+def _line_pattern(quoted: str) -> re.Pattern[str]:
+    # Apache's vhost_combined puts the host first. Whatever follows the agent is left alone.
+    return re.compile(
+        rf"(?:(\S++) )??(\S++) \S++ \S++ \[([^\]]{{20,35}}+)\] {quoted} (\d{{3}}) \S++"
+        rf"(?: {quoted} {quoted})?"
+    )
+
+
+_LINE = _line_pattern(r'"((?:[^"\\]++|\\.)*+)"')
+_PLAIN_LINE = _line_pattern(r'"([^"]*+)"')  # Much faster, for a line with no backslash.
 _REQUEST = re.compile(r"([A-Z]+) (?:https?://[^/ ]*)?/([^? ]*)\??(\S*)(?: HTTP/\S+)?")
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
 _REDIRECTS = frozenset({"301", "302", "303", "307", "308"})
@@ -37,7 +42,7 @@ class AccessLog:
 
 
 def _record(number: int, line: str) -> Record:
-    if not (found := _LINE.match(line)):
+    if not (found := (_LINE if "\\" in line else _PLAIN_LINE).match(line)):
         return Record(number, fault="This is not a line of a combined log.")
     host, address, time, request, status, referrer, agent = found.groups()
     asked = _REQUEST.fullmatch(_unescaped(request)) if status in _REDIRECTS else None
@@ -50,11 +55,11 @@ def _record(number: int, line: str) -> Record:
         "code": unquote(asked[2]),
         "query": asked[3],
         "method": asked[1],
-        "time": time,
-        "ip": clean_address(address),
+        "time": from_log(time),
+        "ip": address,  # It may be a host's name instead.
         "user_agent": _unescaped(agent),
         "referrer": _unescaped(referrer),
-        "id": line,
+        "id": line[: found.start(7)] + line[found.end(7) :],  # All but the agent.
     }
     return Record(number, values)
 

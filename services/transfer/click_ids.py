@@ -12,10 +12,12 @@ stored can be held against an address. A line is then here already if a click un
 agrees with it in all but the address, and no earlier line of the file has claimed that click.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from clickhouse.lookup import StoredId
 from schemas.click import Hit
@@ -24,14 +26,15 @@ from streams.labels import DAY, without_address
 from visitors.addresses import without_addresses
 
 _IMPORTED = 1 << 31
+_DOTTED = re.compile(r"\.\d{1,3}\.\d{1,3}\.\d")
 
 
-class Line(NamedTuple):
+class Line(Struct, gc=False):
     hit: Hit
-    content: str  # The same however the file was saved.
+    content: str  # All else that tells it from other lines, however the file was saved.
 
 
-class Numbered(NamedTuple):
+class Numbered(Struct, gc=False):
     """A hit with the id that its click will have."""
 
     segment: int
@@ -45,8 +48,17 @@ def salts_of_key(salts: Mapping[int, bytes], name: str) -> dict[int, bytes]:
     return {day: blake2b(person, key=salt, digest_size=16).digest() for day, salt in salts.items()}
 
 
-def _hash(key: bytes, text: str, bits: int) -> int:
-    return int.from_bytes(blake2b(text.encode(), key=key, digest_size=8).digest()) >> 64 - bits
+def _hash(key: bytes, text: str) -> int:
+    """Of 63 bits. A key in front is as safe with BLAKE2 as its own `key`, and costs less."""
+    return int.from_bytes(blake2b(key + text.encode(), digest_size=8).digest()) >> 1
+
+
+def _masked(text: str, address: str) -> str:
+    text = text.replace(address or "\0", "")
+    # The search for addresses is slow, and few lines have the dots or the colons of a second one.
+    if "::" in text or text.count(":") >= 7 or _DOTTED.search(text):
+        return without_addresses(text)
+    return text
 
 
 class ClickIds:
@@ -54,38 +66,53 @@ class ClickIds:
 
     def __init__(self, secret: bytes, seen: DiskMap[int, int]) -> None:
         self._secret, self._seen = secret, seen
+        self._earliest, self._latest = 2**63, -1  # The times of those batches.
 
     def new_hits(
         self, lines: Sequence[Line], salts: Mapping[int, bytes], stored: Sequence[StoredId]
     ) -> dict[int, Numbered]:
         """Those that are not among `stored` yet, by their place in `lines`."""
-        salt_tags = {day: _hash(salt, "tag", 24) for day, salt in salts.items()}
+        salt_tags = {day: _hash(salt, "tag") >> 39 for day, salt in salts.items()}
         present = {(each.segment, each.position) for each in stored}
         unclaimed = Counter(self._kind_of(each, salt_tags) for each in stored)
-        texts = [f"{hit.link_id} {content}" for hit, content in lines]
-        wholes = [_hash(self._secret, text, 63) for text in texts]
-        counts = Counter(self._seen.read({*wholes, *unclaimed}))
+        taken = {(each.link_id, each.time) for each in stored}
+        wholes = [
+            _hash(salts[hit.time // DAY], f"{hit.link_id} {hit.address} {hit.agent}\n{x.content}")
+            for x in lines
+            for hit in [x.hit]
+        ]
+        counts = self._earlier(lines, wholes) | self._seen.read(unclaimed)
         new = {}
-        for place, ((hit, _), text, whole) in enumerate(zip(lines, texts, wholes, strict=True)):
+        for place, (line, whole) in enumerate(zip(lines, wholes, strict=True)):
+            hit = line.hit
             day, agent = hit.time // DAY, without_address(hit).agent
             # The agent apart, as a version such as 126.0.0.0 looks like an address too.
-            masked = without_addresses(text.replace(hit.address or "\0", ""))
-            outline = _hash(self._secret, agent + masked, 24)
-            exact = _hash(salts[day], f"{counts[whole]} {text}", 47)
-            counts[whole] += 1
+            masked = _masked(line.content, hit.address)
+            outline = _hash(self._secret, f"{hit.link_id} {agent}\n{masked}") >> 39
+            number = counts.get(whole, 0)
+            counts[whole] = number + 1
+            exact = (_hash(salts[day], f"again {number} {whole}") if number else whole) >> 16
             segment = outline << 40 | salt_tags[day] << 16 | exact >> 31
             position = _IMPORTED | exact % _IMPORTED
-            if (segment, position) in present:
-                continue
-            kinds = (
-                (self._kind(hit.link_id, hit.time, x) for x in (outline, agent)) if stored else ()
-            )
-            if kind := next((k for k in kinds if counts[k] < unclaimed[k]), None):
-                counts[kind] += 1
-            else:
-                new[place] = Numbered(segment, position, hit)
+            if taken and (hit.link_id, hit.time) in taken:
+                if (segment, position) in present:
+                    continue
+                kinds = (self._kind(hit.link_id, hit.time, mark) for mark in (outline, agent))
+                if kind := next((k for k in kinds if counts.get(k, 0) < unclaimed[k]), None):
+                    counts[kind] = counts.get(kind, 0) + 1
+                    continue
+            new[place] = Numbered(segment, position, hit)
         self._seen.write(counts)
         return new
+
+    def _earlier(self, lines: Sequence[Line], wholes: Sequence[int]) -> dict[int, int]:
+        """How often each line has come. Equal lines have one time, and most files are in order."""
+        times = [line.hit.time for line in lines]
+        first, last = self._earliest, self._latest
+        self._earliest, self._latest = min([first, *times]), max([last, *times])
+        return self._seen.read(
+            {whole for whole, time in zip(wholes, times, strict=True) if first <= time <= last}
+        )
 
     def _kind_of(self, click: StoredId, salt_tags: Mapping[int, int]) -> int:
         """What a line must agree in to claim it. 0 if only its own line can."""
@@ -97,4 +124,4 @@ class ClickIds:
         return self._kind(click.link_id, click.time, click.segment >> 40)
 
     def _kind(self, link_id: int, time: int, mark: int | str) -> int:
-        return _hash(self._secret, f"kind {link_id} {time} {mark!r}", 63)
+        return _hash(self._secret, f"kind {link_id} {time} {mark!r}")

@@ -3,25 +3,23 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from clickhouse.clock import floor_millis
 from clickhouse.lookup import stored_at
 from clickhouse.writer import write_columns
 from schemas.key import Key
-from schemas.link import Link
 from schemas.problems import Invalid, Unreadable
-from schemas.route import route_of
 from schemas.stats import parse_zone
 from services.stores import Stores
 from services.transfer.access_logs import AccessLog, log_in
-from services.transfer.cells import quoted
-from services.transfer.click_ids import ClickIds, Line, salts_of_key
-from services.transfer.click_rows import COLUMNS, ImportedHit, read_hit
+from services.transfer.click_ids import ClickIds, salts_of_key
+from services.transfer.click_rows import COLUMNS, ClickLines, ImportedHit, read_hit
+from services.transfer.click_targets import Targets
 from services.transfer.dates import DateOrder, Dates
 from services.transfer.disk_map import DiskMap, temporary_map
 from services.transfer.imports import (
@@ -29,11 +27,11 @@ from services.transfer.imports import (
     Rejection,
     Rejections,
     file_notes,
-    links_at,
     passes_over,
 )
 from services.transfer.records import JsonLines, Lines, Record, Table, records_in
 from streams.labels import DAY
+from visitors.hit_fields import campaign_of, clean_query
 
 BATCH = 10_000
 
@@ -103,7 +101,7 @@ async def import_clicks(
 
 def _records(lines: Lines) -> JsonLines | Table | AccessLog:
     if records := records_in(lines, COLUMNS) or log_in(lines):
-        return records
+        return ClickLines(lines, COLUMNS) if isinstance(records, JsonLines) else records
     raise Unreadable(
         "The file is not JSON Lines, a combined log, or a table whose header has the columns "
         "code, time and user_agent (in YOURLS: shorturl, click_time and user_agent).",
@@ -130,9 +128,8 @@ def _hits(records: Iterable[Record], dates: Dates) -> Iterator[ImportedHit | Rej
             yield Rejection(record.line, problem.detail)
 
 
-def _takes(link: Link, method: str) -> bool:
-    # As it was while it worked, if it has been deleted or blocked since.
-    return method == "GET" or route_of(replace(link, deleted_at=None, blocked=None)).takes(method)
+def _campaign(query: str, destination: str) -> str:
+    return campaign_of(clean_query(query), destination)
 
 
 class _Run:
@@ -146,71 +143,54 @@ class _Run:
         is_log: bool,
         dry_run: bool,
     ) -> None:
-        self._stores, self._caller, self._domain = stores, caller, domain
+        self._stores, self._caller = stores, caller
+        self._targets = Targets(stores, caller, domain, is_log=is_log)
         self._ids = ClickIds(stores.secret, seen)
-        self._is_log, self._dry_run = is_log, dry_run
+        self._dry_run = dry_run
         self.accepted = self.already_here = self.passed_over = self.agentless = 0
         self.rejections = Rejections()
 
     async def take(self, batch: Sequence[ImportedHit | Rejection | None]) -> None:
-        self.passed_over += sum(item is None for item in batch)
+        rows = []
         for item in batch:
-            if isinstance(item, Rejection):
+            if isinstance(item, ImportedHit):
+                rows.append(item)
+            elif item:
                 self.rejections.add(item.line, item.reason)
-        placed = await self._place([item for item in batch if isinstance(item, ImportedHit)])
-        wanted = ((domain, code) for row, domain in placed for code, _ in row.readings)
-        links = await links_at(self._stores.database, wanted)
-        admitted = []
-        for row, domain in placed:
-            held = ((links.get((domain, reading.code)), reading) for reading in row.readings)
-            link = next((x for x, reading in held if x and reading.fits(is_alias=x.custom)), None)
-            if self._is_log and not (link and _takes(link, row.method)):
-                self.passed_over += 1
-            elif not link:
-                self.rejections.add(row.line, f"No link has the code {quoted(row.code)}.")
-            elif objection := self._objection(row, link):
-                self.rejections.add(row.line, objection)
             else:
-                admitted.append((row, link))
-        self.agentless += sum(not row.hit.agent for row, _ in admitted)
+                self.passed_over += 1
+        admitted = await self._admit(rows)
+        self.agentless += sum(not row.hit.agent for row in admitted)
         self.accepted += len(admitted) if self._dry_run else await self._store(admitted)
 
-    async def _place(self, rows: list[ImportedHit]) -> list[tuple[ImportedHit, str]]:
-        """Each row with the domain that its link is stored under."""
-        domains = self._stores.domains
-        names = {each.name.partition(":")[0]: each for each in await domains.all()}
-        placed = []
+    async def _admit(self, rows: Sequence[ImportedHit]) -> list[ImportedHit]:
+        """Those that count, each with its link and campaign in its hit."""
+        verdicts = await self._targets.judge([row.target for row in rows])
+        campaign = cache(_campaign)
+        admitted = []
         for row in rows:
-            typed = row.domain or row.host
-            known = names.get(typed.partition(":")[0].rstrip(".").lower())
-            if known:
-                placed.append((row, "" if known.default else known.name))
-            elif row.domain:
-                self.rejections.add(row.line, f"The domain {quoted(typed)} is not configured.")
+            link = verdicts[row.target]
+            if link is None:
+                self.passed_over += 1
+            elif isinstance(link, str):
+                self.rejections.add(row.line, link)
+            elif row.hit.time <= link.erased_through:
+                reason = "The link's clicks of that time were erased, and stay so."
+                self.rejections.add(row.line, reason)
             else:
-                placed.append((row, self._domain))
-        return placed
+                utm = campaign(row.query, link.destination)
+                row.hit = replace(row.hit, link_id=link.link_id, campaign=utm)
+                admitted.append(row)
+        return admitted
 
-    def _objection(self, row: ImportedHit, link: Link) -> str | None:
-        if link.purged:
-            return f"The link {quoted(row.code)} has been purged."
-        if not self._caller.owns(link.created_by):
-            return "A write key can add clicks only to the links that it made."
-        if not _takes(link, row.method):
-            return f"This link does not redirect the method {quoted(row.method)}."
-        if link.erased_at and row.hit.time <= floor_millis(link.erased_at):
-            return "The link's clicks of that time were erased, and stay so."
-        return None
-
-    async def _store(self, admitted: list[tuple[ImportedHit, Link]]) -> int:
-        if not admitted:
+    async def _store(self, lines: Sequence[ImportedHit]) -> int:
+        if not lines:
             return 0
         history, enricher = self._stores.history, self._stores.enricher
-        lines = [Line(row.hit_on(link), row.content) for row, link in admitted]
-        days = {hit.time // DAY for hit, _ in lines}
+        days = {row.hit.time // DAY for row in lines}
         salts = salts_of_key(await enricher.salts_for(days), self._caller.name)
         async with _storing:
-            stored = await stored_at(history, {(hit.link_id, hit.time) for hit, _ in lines})
+            stored = await stored_at(history, [(x.hit.link_id, x.hit.time) for x in lines])
             new = await asyncio.to_thread(self._ids.new_hits, lines, salts, stored)
             columns, failed = await enricher.hits([each.hit for each in new.values()], salts)
             kept = [each for n, each in enumerate(new.values()) if n not in failed]
@@ -219,8 +199,6 @@ class _Run:
             await write_columns(history, [columns])
         for n, place in enumerate(new):
             if n in failed:
-                self.rejections.add(
-                    admitted[place][0].line, "Its agent or referrer cannot be read."
-                )
+                self.rejections.add(lines[place].line, "Its agent or referrer cannot be read.")
         self.already_here += len(lines) - len(new)
         return len(lines) - len(failed)

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -33,6 +34,8 @@ _CLOCK = re.compile(
     r" ?(z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?(?: utc| \([\w ]+\))?)?",
     re.IGNORECASE,
 )
+_LOG_DAY = re.compile(r"(\d\d)/(\w{3})/(\d{4}):")
+_LOG_CLOCK = re.compile(r"\d\d:\d\d:\d\d [+-]\d{4}")
 _EPOCH = re.compile(r"\d{9,10}(\.\d{1,9})?|\d{12,13}")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _LONGEST = 80
@@ -40,6 +43,19 @@ _LONGEST = 80
 
 def _tidy(value: object) -> str:
     return " ".join(str(value)[:_LONGEST].split())
+
+
+def from_log(time: str) -> str:
+    """02/Mar/2024:11:00:00 +0100 in ISO 8601, which is read far faster. Other text is kept."""
+    day = _log_day(time[:12])
+    return day + time[12:].replace(" ", "") if day and _LOG_CLOCK.fullmatch(time, 12) else time
+
+
+@lru_cache(maxsize=64)
+def _log_day(text: str) -> str:
+    found = _LOG_DAY.fullmatch(text)
+    month = found and _MONTHS.get(found[2].lower())
+    return f"{found[3]}-{month:02}-{found[1]}T" if found and month else ""
 
 
 class Dates:
@@ -82,6 +98,12 @@ class Dates:
 
     def read(self, value: object, field: str) -> datetime:
         """The instant, in UTC."""
+        if isinstance(value, str) and value[4:5] == "-" and len(value) <= _LONGEST:
+            try:  # Most are plain ISO 8601, and need none of the patterns.
+                if (moment := datetime.fromisoformat(value)).tzinfo:
+                    return moment.astimezone(UTC)
+            except (ValueError, OverflowError):
+                pass
         written = _tidy(value)
         if _SERIAL.fullmatch(written):
             raise Invalid(

@@ -44,7 +44,7 @@ def test_a_growing_log_counts_each_line_once_under_any_salts(lines, imports):
 
 @given(LINES, SALTS)
 def test_clicks_of_the_first_release_are_recognised(lines, salt):
-    old = {StoredId(1, hit.time, number, 0, hit.agent) for number, (hit, _) in enumerate(lines)}
+    old = {StoredId(1, x.hit.time, number, 0, x.hit.agent) for number, x in enumerate(lines)}
     assert load(set(old), lines, salt, batch=3) == old
 
 

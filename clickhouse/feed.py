@@ -1,18 +1,17 @@
 """Raw clicks: a feed for pollers in order of storage, and a stream for exports."""
 
-import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import AsyncIterator, Sequence
-from operator import attrgetter
+from collections.abc import AsyncIterator
+from datetime import datetime
 from struct import Struct as Layout
 from struct import error as LayoutError
 from typing import Any, NamedTuple
 
-from clickhouse.clock import from_millis, horizon
+from clickhouse.clock import horizon, instant
 from clickhouse.connection import ClickHouse
-from clickhouse.scan import ROW, scan
+from clickhouse.scan import months
 from clickhouse.selection import PERSON, Condition, selection
-from schemas.click import Click, ClickPage, ClickRecord
+from schemas.click import ClickPage, ClickRecord
 from schemas.dimensions import LABELS
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
@@ -22,6 +21,7 @@ IDS_PER_QUERY = 5_000
 # A page ends early rather than search on through a long replay.
 MAX_ROUNDS = 10
 FIRST_WINDOW_MICROS = 4_000_000
+PAGE_ROWS = 30_000  # Of a file.
 
 
 class _Copy(NamedTuple):
@@ -34,20 +34,48 @@ class _Copy(NamedTuple):
     position: int = 0
 
 
-_labels_of = attrgetter(*(dimension.column for dimension in LABELS))
 _CURSOR = Layout(">qqQQI")
+_KEY = "link_id, time, segment, position"
 _PLACE = "-version, toUnixTimestamp64Milli(time), link_id, segment, position"
-_ROWS_AT = f"""
-SELECT {ROW} FROM stored_hits FINAL
-WHERE (link_id, time, segment, position) IN (
-    SELECT l, fromUnixTimestamp64Milli(t, 'UTC'), s, p FROM system.one ARRAY JOIN
-        {{times:Array(Int64)}} AS t, {{links:Array(UInt64)}} AS l,
-        {{segments:Array(UInt64)}} AS s, {{positions:Array(UInt32)}} AS p
+# The fields of a `ClickRecord`.
+_FIELDS = {
+    "id": "concat(leftPad(lower(hex(segment)), 16, '0'), '-', toString(position))",
+    "time": """replaceOne(
+        formatDateTime(toDateTime64(time, 6), '%Y-%m-%dT%H:%i:%S.%fZ'), '.000000', '')""",
+    "link_id": "link_id",
+    "code": "nullIf(code, '')",
+    "domain": "nullIf(domain, '')",
+    "external_id": "external_id",
+    **{d.name: f"nullIf({d.column}, '')" if d.kind is str else d.column for d in LABELS},
+    "visitor": "toString(nullIf(visitor, 0))",
+    "agent": "nullIf(agent, '')",
+}
+
+
+def _records_sql(hits: str, links: str, *extra: str) -> str:
+    """The records of the hits that meet one condition, named by the links that meet another."""
+    fields = (f"{_FIELDS[name]} AS {name}" for name in ClickRecord.__struct_fields__)
+    return f"""
+        SELECT {", ".join((*fields, *extra))}
+        FROM (SELECT * FROM stored_hits FINAL WHERE {hits}) AS hit
+        ANY LEFT JOIN (
+            SELECT id AS link, code, domain, external_id FROM stored_links FINAL WHERE {links}
+        ) AS named ON link = link_id
+        ORDER BY hit.link_id, hit.time, segment, position
+        SETTINGS prefer_column_name_to_alias = 1, output_format_json_escape_forward_slashes = 0,
+            max_threads = 1, output_format_parallel_formatting = 0
+    """
+
+
+_RECORDS_AT = _records_sql(
+    f"""({_KEY}) IN (
+        SELECT l, fromUnixTimestamp64Milli(t, 'UTC'), s, p FROM system.one ARRAY JOIN
+            {{times:Array(Int64)}} AS t, {{links:Array(UInt64)}} AS l,
+            {{segments:Array(UInt64)}} AS s, {{positions:Array(UInt32)}} AS p
+    )""",
+    "id IN {links:Array(UInt64)}",
+    f"({_PLACE})::Tuple(Int64, Int64, UInt64, UInt64, UInt32)",
 )
-"""
-_NAMES = """
-SELECT id, code, domain, external_id FROM stored_links FINAL WHERE id IN {ids:Array(UInt64)}
-"""
 
 
 async def read_clicks(
@@ -57,7 +85,7 @@ async def read_clicks(
     place = _parse_cursor(cursor) if cursor else _Copy()
     chosen = _chosen(query, bots)
     _, settled = await horizon(ch, "quick")
-    rows: list[list[Any]] = []
+    rows: list[ClickRecord] = []
     more = True
     for attempt in range(MAX_ROUNDS):
         # After a round that met replays, look as far ahead as one query can.
@@ -67,21 +95,54 @@ async def read_clicks(
         for copy in copies:
             if row := firsts.pop(copy, None):
                 if len(rows) == limit:
-                    return ClickPage(await _records(ch, rows), _cursor(place), True)
+                    return ClickPage(rows, _cursor(place), True)
                 rows.append(row)
             place = copy
         if len(copies) < size:
             place, more = max(place, _Copy(settled)), False
             break
-    return ClickPage(await _records(ch, rows), _cursor(place), more)
+    return ClickPage(rows, _cursor(place), more)
 
 
-async def stream_clicks(
-    ch: ClickHouse, query: StatsQuery, bots: bool
-) -> AsyncIterator[list[ClickRecord]]:
-    """Every hit that the query selects. Those of one link come in order of time."""
-    async for rows in scan(ch, _chosen(query, bots)):
-        yield await _records(ch, rows)
+async def stream_clicks(ch: ClickHouse, query: StatsQuery, bots: bool) -> AsyncIterator[bytes]:
+    """Every hit that the query selects, as pages of JSON Lines. A link's come in order of time.
+
+    ClickHouse writes the text, which takes Python several times as long.
+    """
+    chosen = _chosen(query, bots)
+    for month in await months(ch, "bulk", chosen):
+        rest = f"toYYYYMM(time) = {{month:UInt32}} AND {chosen.sql}"
+        bounds: dict[str, object] = {**chosen.parameters, "month": month, "rows": PAGE_ROWS}
+        after = "1"
+        while True:
+            # Finding the end of a page by its keys alone spares reading rows of the next one.
+            ends = await ch.rows("bulk", _page_end(f"{rest} AND {after}"), bounds)
+            page = f"{rest} AND {after}" + (f" AND NOT {_after('last')}" if ends else "")
+            bounds |= _key("last", ends[0]) if ends else {}
+            sql = _records_sql(page, f"id IN (SELECT link_id FROM stored_hits WHERE {page})")
+            yield await ch.read("bulk", sql, bounds, "JSONEachRow")
+            if not ends:
+                break
+            after = _after("done")
+            bounds |= _key("done", ends[0])
+
+
+def _page_end(condition: str) -> str:
+    return f"""
+        SELECT link_id, toUnixTimestamp64Milli(time), segment, position FROM stored_hits
+        WHERE {condition} ORDER BY {_KEY} LIMIT 1 OFFSET {{rows:UInt32}} - 1
+    """
+
+
+def _key(name: str, values: list[Any]) -> dict[str, object]:
+    return {f"{name}{place}": value for place, value in enumerate(values)}
+
+
+def _after(name: str) -> str:
+    """Spelled out, since the index is of no use to a comparison of tuples."""
+    link, time = f"{{{name}0:UInt64}}", instant(f"{name}1")
+    return f"""(link_id > {link} OR link_id = {link} AND (time > {time} OR time = {time}
+        AND (segment, position) > ({{{name}2:UInt64}}, {{{name}3:UInt32}})))"""
 
 
 def _chosen(query: StatsQuery, bots: bool) -> Condition:
@@ -119,37 +180,16 @@ async def _copies(
     return copies
 
 
-async def _first_writes(ch: ClickHouse, copies: list[_Copy]) -> dict[_Copy, list[Any]]:
+async def _first_writes(ch: ClickHouse, copies: list[_Copy]) -> dict[_Copy, ClickRecord]:
     """The rows that count, each under the place where it was first stored."""
     if not copies:
         return {}
     _, *keys = map(list, zip(*copies, strict=True))
     parameters = dict(zip(("times", "links", "segments", "positions"), keys, strict=True))
-    rows = await ch.rows("report", _ROWS_AT, parameters)
-    return {_Copy(-row[-1], row[1], row[0], row[2], row[3]): row for row in rows}
-
-
-async def _records(ch: ClickHouse, rows: Sequence[list[Any]]) -> list[ClickRecord]:
-    ids = sorted({row[0] for row in rows})
-    names: dict[int, list[Any]] = {}
-    for start in range(0, len(ids), IDS_PER_QUERY):
-        found = await ch.rows("report", _NAMES, {"ids": ids[start : start + IDS_PER_QUERY]})
-        names |= {link_id: name for link_id, *name in found}
-    return await asyncio.to_thread(
-        lambda: [_record(Click(*row[:-1]), *names.get(row[0], ("", "", None))) for row in rows]
-    )
-
-
-def _record(click: Click, code: str, domain: str, external_id: str | None) -> ClickRecord:
-    return ClickRecord(
-        f"{click.segment:016x}-{click.position}",
-        from_millis(click.time),
-        click.link_id,
-        *(code or None, domain or None, external_id),
-        *[None if value == "" else value for value in _labels_of(click)],
-        str(click.visitor) if click.visitor else None,
-        click.agent or None,
-    )
+    return {
+        _Copy(*place): ClickRecord(click_id, datetime.fromisoformat(time), *rest)
+        for click_id, time, *rest, place in await ch.rows("report", _RECORDS_AT, parameters)
+    }
 
 
 def _cursor(place: _Copy) -> str:

@@ -1,7 +1,9 @@
 """Raw clicks: a page for a poller, or all of them as a file."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 from multidict import MultiDict
@@ -22,6 +24,10 @@ from services.transfer import cells
 FILTERS = ("code", "bots", "from", "to", "tz", "tag", "domain", *DIMENSIONS)
 
 _IDS_PER_QUERY = 2000
+_UNNAMED = b'"code":null'  # Within a value, its quotation marks would be escaped.
+
+_decode_lines = msgspec.json.Decoder(ClickRecord).decode_lines
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class ClickQuery(Struct, frozen=True):
@@ -58,11 +64,21 @@ class ClickService:
     async def export(self, caller: Key, chosen: ClickQuery, kind: Format) -> Download:
         caller.require("read")
 
-        async def batches() -> AsyncIterator[list[ClickRecord]]:
-            async for batch in stream_clicks(self._stores.history, chosen.query, chosen.bots):
-                yield await self._named(batch)
+        pages = stream_clicks(self._stores.history, chosen.query, chosen.bots)
 
-        file = download("clicks", kind, ClickRecord.__struct_fields__, batches(), astuple)
+        async def records(page: bytes) -> list[ClickRecord]:
+            return await self._named(await asyncio.to_thread(_decode_lines, page))
+
+        async def lines() -> AsyncIterator[bytes]:
+            async for page in pages:
+                yield _encode_lines(await records(page)) if _UNNAMED in page else page
+            yield b""
+
+        if kind == "jsonl":
+            file = Download("clicks", kind, lines())
+        else:
+            batches = (await records(page) async for page in pages)
+            file = download("clicks", kind, ClickRecord.__struct_fields__, batches, astuple)
         return file._replace(notes=await self._reports.caveats(caller, chosen.query))
 
     async def _named(self, clicks: list[ClickRecord]) -> list[ClickRecord]:

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -9,6 +10,7 @@ from clickhouse.erasure import erase
 from clickhouse.feed import read_clicks, stream_clicks
 from clickhouse.migrate import migrate
 from clickhouse.writer import write_links
+from schemas.click import ClickRecord
 from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid, Unreadable
 from schemas.stats import StatsQuery
@@ -32,10 +34,16 @@ ALL = StatsQuery()
 @pytest.fixture
 def small_pages(monkeypatch):
     monkeypatch.setattr(scan, "PAGE_ROWS", 4)
+    monkeypatch.setattr(feed, "PAGE_ROWS", 4)
 
 
 def ids(hits):
     return [f"ffffffffffffffff-{hit.position}" for hit in hits]
+
+
+async def streamed(ch, query, bots):
+    decode = msgspec.json.Decoder(ClickRecord).decode_lines
+    return [decode(page) async for page in stream_clicks(ch, query, bots)]
 
 
 async def drain(ch, cursor=None, query=ALL, limit=2, bots=True):
@@ -63,6 +71,19 @@ async def test_a_record_has_the_link_and_every_dimension(ch):
         [known.id],
         [unknown.id],
     ]
+
+
+async def test_a_file_holds_what_a_poller_gets_in_the_same_form(ch):
+    await write_links(ch, [link(external_id="order/7", domain="go.example.com")])
+    odd = click(NOW + timedelta(milliseconds=120), agent='a/b "ü"\n\\', visitor=2**64 - 1, **BOT)
+    await write_clicks(ch, [click(qr=True), odd, replace(click(link_id=OTHER), segment=5)])
+    items = (await read_clicks(ch, ALL, None, 3, True)).items
+    assert {(item.time, item.agent) for item in items} == {
+        (NOW, None),
+        (NOW + timedelta(milliseconds=120), odd.agent),
+    }
+    file = b"".join([page async for page in stream_clicks(ch, ALL, True)])
+    assert sorted(file.splitlines()) == sorted(map(msgspec.json.encode, items))
 
 
 async def test_a_poller_sees_late_clicks_once_and_replays_never(ch, monkeypatch):
@@ -108,7 +129,7 @@ async def test_the_query_is_honoured_by_the_first_write(ch):
     query = StatsQuery(link_id=LINK, start=NOW, filters=(("country", "DE"),))
     for bots, hits in ((False, [wanted]), (True, [wanted, bot])):
         assert (await drain(ch, query=query, bots=bots))[0] == ids(hits)
-        assert [r.id async for page in stream_clicks(ch, query, bots) for r in page] == ids(hits)
+        assert [r.id for page in await streamed(ch, query, bots) for r in page] == ids(hits)
 
 
 async def test_a_full_size_page(ch):
@@ -133,8 +154,8 @@ async def test_a_stream_has_each_hit_once_across_pages(ch, small_pages):
     ]
     await write_clicks(ch, hits[::2])
     await write_clicks(ch, hits)
-    pages = [page async for page in stream_clicks(ch, ALL, True)]
-    assert max(map(len, pages)) == 4
+    pages = await streamed(ch, ALL, True)
+    assert 1 < max(map(len, pages)) <= 4  # Replays take room on a page, and are then left out.
     records = [record for page in pages for record in page]
     assert sorted(r.id for r in records) == sorted(f"{h.segment:016x}-{h.position}" for h in hits)
     times = [record.time for record in records if record.link_id == LINK]

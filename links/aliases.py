@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from schemas.problems import Invalid
 
@@ -57,7 +58,7 @@ def clean_alias(text: str) -> str:
     return alias
 
 
-class Reading(NamedTuple):
+class Reading(Struct, frozen=True, gc=False):
     """A code that a visitor may have meant."""
 
     code: str
@@ -75,4 +76,6 @@ def readings(typed: str) -> list[Reading]:
     code = code.lstrip(_SPACES).rstrip(_TRAILING + _SPACES)
     if objection(code):
         return []
-    return [Reading(each, each == code) for each in dict.fromkeys((code, code.lower()))]
+    if (lower := code.lower()) == code:
+        return [Reading(code, True)]
+    return [Reading(code, True), Reading(lower, False)]

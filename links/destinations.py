@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from urllib.parse import quote, unquote_plus
 
 from ada_url import URL
@@ -84,18 +85,25 @@ def with_query(destination: str, query: str) -> str:
     """
     if not query:
         return destination
-    address, hash_sign, fragment = destination.partition("#")
-    path, _, own = address.partition("?")
-    if own:
+    path, own, fragment, taken, has_utm = _parts(destination)
+    if has_utm:
         theirs = {_key(pair).lower() for pair in UTM_PAIR.findall(query)}
         own = "&".join(pair for pair in own.split("&") if _key(pair).lower() not in theirs)
-    taken = {*map(_key, own.split("&")), "qr"}
-    extra = "&".join(pair for pair in query.split("&") if _key(pair) not in taken)
+        taken = frozenset(key for key in taken if key.lower() not in theirs)
+    extra = "&".join([pair for pair in query.split("&") if _key(pair) not in taken])
     if not extra:
         return destination
     if not _ALL_VISIBLE.fullmatch(extra):
         extra = quote(extra, safe=_VISIBLE_ASCII, errors="surrogateescape")
-    return f"{path}?{own}{'&' if own else ''}{extra}{hash_sign}{fragment}"
+    return f"{path}?{own}{'&' if own else ''}{extra}{fragment}"
+
+
+@lru_cache(maxsize=256)
+def _parts(destination: str) -> tuple[str, str, str, frozenset[str], bool]:
+    address, hash_sign, fragment = destination.partition("#")
+    path, _, own = address.partition("?")
+    keys = frozenset({*map(_key, own.split("&")), "qr"})
+    return path, own, hash_sign + fragment, keys, any("utm_" in key.lower() for key in keys)
 
 
 def _key(pair: str) -> str:

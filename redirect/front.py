@@ -79,16 +79,18 @@ class Front:
 
 class _Visitor(Connection):
     _manner: Manner
-    _waiting = b""  # Received, and not yet given to anyone.
-    _held = False  # Whether new bytes must wait, or go to aiohttp.
-    _reading = _writable = True
+    _reading = True
     # While aiohttp has the request:
     _aiohttp: web.RequestHandler | None = None
     _head_tail: bytes | None = None  # The last bytes of a head that it has not had whole.
     _body_left: float = 0  # Infinite if it keeps the connection.
 
     def __init__(self, front: Front) -> None:
+        # Set here and not on the class, as Python reads an instance's own much faster.
         self._connections, self._front = front.connections, front
+        self._waiting = b""  # Received, and not yet given to anyone.
+        self._held = False  # Whether new bytes must wait, or go to aiohttp.
+        self._writable = True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         peer = transport.get_extra_info("peername")
@@ -105,34 +107,33 @@ class _Visitor(Connection):
             self._front.flush()  # The transport closes next, and an answer may be ready.
 
     def data_received(self, data: bytes) -> None:
-        if self._held:
+        # Nearly always: one whole, simple request.
+        if self._held or not self._serve(data):
+            self._held = True
             self._waiting += data
             self._go_on()
-        elif data.find(_END, 0, heads.MAX_BYTES) + 4 == len(data) > 4:
-            self._begin(data)  # Nearly always: one whole request.
-        else:
-            self._held, self._waiting = True, data
-            self._go_on()
 
-    def _begin(self, head: bytes) -> None:
-        self._held, front = True, self._front
-        if simple := front.parse(head):
-            self.busy = True
-            self._manner, target, values = simple
-            front.serve(front.read(self._reply, self._manner.method, target, self._peer, values))
-        else:
-            self._head_tail, self._waiting = b"", head + self._waiting
-            self._pass_on()
+    def _serve(self, head: bytes) -> bool:
+        front = self._front
+        if not (simple := front.parse(head)):
+            return False
+        self._held = self.busy = True
+        self._manner, target, values = simple
+        front.serve(front.read(self._reply, self._manner.method, target, self._peer, values))
+        return True
 
     def _reply(self, answer: Answer) -> None:
-        manner, status, body, transport = self._manner, answer.status, answer.body, self.transport
+        manner, transport = self._manner, self.transport
         self.busy = False
         self.answers += 1
         if transport.is_closing():
             return
-        start = manner.starts.get(status) or manner.start(status)
-        head = f"{start}{answer.headers}Content-Length: {len(body)}\r\n\r\n".encode()
-        transport.write(head + body if body and manner.wants_body else head)
+        start = manner.starts[answer.status]
+        if body := answer.body:
+            head = f"{start}{answer.headers}Content-Length: {len(body)}\r\n\r\n".encode()
+            transport.write(head + body if manner.wants_body else head)
+        else:
+            transport.write(f"{start}{answer.headers}Content-Length: 0\r\n\r\n".encode())
         if not manner.keep_alive or self._front.closing:
             self.busy = True
             transport.close()
@@ -150,9 +151,8 @@ class _Visitor(Connection):
             waiting = self._waiting = self._waiting.lstrip(b"\r\n")
             if not waiting:
                 self._held = False
-            elif (end := waiting.find(_END, 0, heads.MAX_BYTES) + 4) > 4:
+            elif self._serve(waiting[: (end := waiting.find(_END, 0, heads.MAX_BYTES) + 4)]):
                 self._waiting = waiting[end:]
-                self._begin(waiting[:end])
             else:
                 self._head_tail = b""
                 self._pass_on()

@@ -20,7 +20,21 @@ _NOT_SIMPLE = frozenset(
     b"content-length content-encoding transfer-encoding upgrade expect proxy-connection "
     b"sec-websocket-key1".split()
 )
+_SLASH = ord("/")
 _ABSENT = b""  # No header has this name.
+
+
+class _Starts(dict[int, str]):
+    """The first lines of an answer, by status. They hold the date, so they last a second."""
+
+    def __init__(self, version: str, connection: str | None) -> None:
+        self._version, self._connection = version, connection
+
+    def __missing__(self, status: int) -> str:
+        lines = f"HTTP/{self._version} {status} {HTTPStatus(status).phrase}\r\n"
+        lines += f"Date: {formatdate(usegmt=True)}\r\n"
+        self[status] = lines + (f"Connection: {self._connection}\r\n" if self._connection else "")
+        return self[status]
 
 
 class Manner:
@@ -29,21 +43,8 @@ class Manner:
     def __init__(self, method: str, version: str, *, keep_alive: bool) -> None:
         self.method, self.keep_alive = method, keep_alive
         self.wants_body = method != "HEAD"
-        self._version = version
-        self._connection = {("1.1", False): "close", ("1.0", True): "keep-alive"}.get(
-            (version, keep_alive)
-        )
-        self.starts: dict[int, str] = {}  # By status, for this second.
-
-    def start(self, status: int) -> str:
-        text = (
-            f"HTTP/{self._version} {status} {HTTPStatus(status).phrase}\r\n"
-            f"Date: {formatdate(usegmt=True)}\r\n"
-        )
-        self.starts[status] = text + (
-            f"Connection: {self._connection}\r\n" if self._connection else ""
-        )
-        return self.starts[status]
+        unusual = {("1.1", False): "close", ("1.0", True): "keep-alive"}
+        self.starts = _Starts(version, unusual.get((version, keep_alive)))
 
 
 Simple = tuple[Manner, bytes, Sequence[bytes]]  # And the target, and the wanted headers' values.
@@ -53,11 +54,12 @@ class HeadParser:
     """One serves all of a worker's connections, as it is only ever given whole heads."""
 
     def __init__(self, wanted: Sequence[bytes]) -> None:
-        self._wanted = (*wanted, b"connection")
+        """`wanted` ends with the Connection header."""
+        self._wanted = wanted
         self._headers: dict[bytes, bytes] = {}
         self._layouts: dict[tuple[bytes, ...], Callable[..., tuple[bytes, ...]] | None] = {}
         self._manners = {
-            (f"{method} ".encode()[:4], f"HTTP/{version}".encode(), connection): Manner(
+            (method.encode(), f"HTTP/{version}".encode(), connection): Manner(
                 method, version, keep_alive=keep_alive
             )
             for method in ("GET", "HEAD")
@@ -81,20 +83,22 @@ class HeadParser:
             manner.starts.clear()
 
     def parse(self, head: bytes) -> Simple | None:
-        """`head` ends with its first empty line."""
+        """None unless these bytes are one simple request, and no more."""
+        if len(head) > MAX_BYTES or head[-4:] != b"\r\n\r\n":
+            return None
         headers = self._headers
         headers.clear()
         try:
             self._feed(head)
-            _, target, version = head[: head.index(b"\r\n")].split(b" ")
+            method, target, version = head.partition(b"\r")[0].split(b" ")
             names = tuple(headers)
             pick = self._layouts.get(names) or self._layout(names)
-            # A header that came twice is in the dictionary once.
-            if pick and head.count(b"\n") == len(names) + 2 and target[:1] == b"/":
+            # Any more lines are a header that came twice, or another request.
+            if pick and head.count(b"\n") == len(names) + 2 and target[0] == _SLASH:
                 headers[_ABSENT] = _ABSENT
                 values = pick(headers)
-                return self._manners[head[:4], version, values[-1]], target, values[:-1]
-        except (HttpParserError, HttpParserUpgrade, ValueError, KeyError):
+                return self._manners[method, version, values[-1]], target, values
+        except (HttpParserError, HttpParserUpgrade, ValueError, LookupError):
             pass
         self._restart()
         return None

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Coroutine
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -81,11 +80,8 @@ class OptionHandler:
     ) -> Answer:
         url, variant = route.url, ""
         if options.rules:
-            visitor, now = (
-                self._visitor(visit, route, options),
-                datetime.fromtimestamp(visit.time, UTC),
-            )
-            url, variant = rules.choose(options.rules, visitor, now) or (route.url, "default")
+            visitor = self._visitor(visit, route, options)
+            url, variant = rules.choose(options.rules, visitor, visit.time) or (url, "default")
         max_age = options.cache_seconds or 0
         if max_age and options.expires_at:
             max_age = min(max_age, int(options.expires_at - visit.time))

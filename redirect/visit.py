@@ -41,6 +41,7 @@ class VisitReader:
         names = (
             *("host", "user-agent", "referer", "accept-language", "sec-gpc", "dnt"),
             *(proxies.address_header, proxies.country_header or "", *_PURPOSES, *_PROXY_SIGNS),
+            "connection",  # For the front.
         )
         self.headers = tuple(name.lower().encode() for name in names)
         self._ignored = self._forwarded = self._not_forwarded = 0
@@ -53,7 +54,7 @@ class VisitReader:
         They may end in white space.
         """
         # Unpacked in one step, as this runs for every visit.
-        host, agent, referrer, language, gpc, dnt, hops, country, a, b, c, d, x, y, z = values
+        host, agent, referrer, language, gpc, dnt, hops, country, a, b, c, d, x, y, z, _ = values
         address, place = peer, ""
         if not self._trusts(peer):
             self._ignored += bool(hops or x or y or z)
@@ -78,7 +79,7 @@ class VisitReader:
             referrer[:MAX_REFERRER].rstrip().decode("utf-8", "replace"),
             language[:MAX_LANGUAGE].rstrip().decode("utf-8", "replace"),
             place,
-            gpc.rstrip() == b"1" or dnt.rstrip() == b"1",
+            b"1" in (gpc.rstrip(), dnt.rstrip()) if gpc or dnt else False,
             _is_prefetch(a + b + c + d) if a or b or c or d else False,
         )
 

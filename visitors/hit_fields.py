@@ -16,7 +16,7 @@ _QR = re.compile(r"(?<![^&])qr(?![^=&])")
 
 def clean_query(query: str) -> str:
     """A link that was copied from HTML, once or more, has `&amp;` where it means `&`."""
-    return _ESCAPED_AMPERSAND.sub("&", query) if "&" in query else query
+    return _ESCAPED_AMPERSAND.sub("&", query) if ";" in query or "%3" in query else query
 
 
 def country_code(text: str) -> str:
@@ -27,9 +27,10 @@ def country_code(text: str) -> str:
 
 def campaign_of(query: str, destination: str) -> str:
     """The UTM pairs of the short URL's undecoded query, then those of the destination."""
-    return clip(
-        "&".join(UTM_PAIR.findall(query) + UTM_PAIR.findall(clean_query(destination))), MAX_CAMPAIGN
-    )
+    pairs = UTM_PAIR.findall(query)
+    if "=" in destination:
+        pairs += UTM_PAIR.findall(clean_query(destination))
+    return clip("&".join(pairs), MAX_CAMPAIGN)
 
 
 def is_scan(query: str) -> bool:

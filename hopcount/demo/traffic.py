@@ -85,7 +85,7 @@ class Crowd:
         agent = "Mozilla/5.0 " + self._pick(_PHONES if source.qr else _BROWSERS)
         seen = describe(agent)
         visitor = rules.Visitor(f"{address} {agent}".encode(), country, seen.device, seen.os)
-        _, variant = rules.choose(link.rules, visitor, moment) or ("", "")
+        _, variant = rules.choose(link.rules, visitor, moment.timestamp()) or ("", "")
         return Hit(
             *(link.id, time, address, agent, source.referrer, language, source.campaign, variant),
             qr=source.qr,

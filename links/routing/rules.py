@@ -3,16 +3,17 @@
 import re
 import string
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from hashlib import blake2b
+from operator import attrgetter
 from typing import get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schemas.link import YEARS, Rule, Weekday
+from schemas.link import YEARS, Rule, Variant, Weekday
 from schemas.problems import FieldName, Invalid
 
 _WEEKDAYS = get_args(Weekday)
@@ -21,9 +22,10 @@ _HOURS = re.compile(rf"({_CLOCK})-({_CLOCK}|24:00)")
 _COUNTRY = re.compile("[A-Za-z]{2}")
 _LANGUAGE = re.compile("[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
 _zones = cache(available_timezones)
+_weight = attrgetter("weight")
 
 
-class Visitor(Struct, frozen=True):
+class Visitor(Struct, frozen=True, gc=False):
     identity: bytes  # The same for one visitor's visits to one link.
     country: str = ""
     device: str = ""
@@ -71,7 +73,8 @@ def clean_rules(rules: Sequence[Rule], clean_url: Callable[[str, str], str]) -> 
     return tuple(cleaned)
 
 
-def _in_time(rule: Rule, now: datetime) -> bool:
+def _in_time(rule: Rule, moment: float) -> bool:
+    now = datetime.fromtimestamp(moment, UTC)
     if (rule.after and now < rule.after) or (rule.before and now >= rule.before):
         return False
     if not (rule.weekdays or rule.hours):
@@ -86,31 +89,34 @@ def _in_time(rule: Rule, now: datetime) -> bool:
     return start <= clock < end if start < end else not end <= clock < start
 
 
-def _matches(rule: Rule, visitor: Visitor, now: datetime) -> bool:
-    spoken = f"{visitor.language}-"
-    return (
-        (not rule.countries or visitor.country in rule.countries)
-        and (not rule.devices or visitor.device in rule.devices)
-        and (not rule.os or visitor.os.lower() in map(str.lower, rule.os))
-        and (not rule.languages or any(spoken.startswith(f"{t.lower()}-") for t in rule.languages))
-        and _in_time(rule, now)
-    )
+def _speaks(visitor: Visitor, languages: Sequence[str]) -> bool:
+    return any(f"{visitor.language}-".startswith(f"{tag.lower()}-") for tag in languages)
 
 
-def choose(rules: Sequence[Rule], visitor: Visitor, now: datetime) -> tuple[str, str] | None:
+def _variant(split: Sequence[Variant], visitor: Visitor) -> tuple[str, str]:
+    # A share of the whole, so that a change of weights moves as few visitors as it can.
+    share = int.from_bytes(blake2b(visitor.identity, digest_size=8).digest())
+    point, place = share * sum(map(_weight, split)) >> 64, 0
+    while (point := point - split[place].weight) >= 0:
+        place += 1
+    return split[place].url, split[place].name or string.ascii_uppercase[place]
+
+
+def choose(rules: Sequence[Rule], visitor: Visitor, now: float) -> tuple[str, str] | None:
     """The first matching rule's destination, and its label in reports."""
     for number, rule in enumerate(rules, 1):
-        if not _matches(rule, visitor, now):
+        timed = rule.after or rule.before or rule.weekdays or rule.hours
+        if (
+            (rule.countries and visitor.country not in rule.countries)
+            or (rule.devices and visitor.device not in rule.devices)
+            or (rule.os and visitor.os.lower() not in map(str.lower, rule.os))
+            or (rule.languages and not _speaks(visitor, rule.languages))
+            or (timed and not _in_time(rule, now))
+        ):
             continue
         label = rule.name or f"rule {number}"
         if rule.url:
             return rule.url, label
-        # A share of the whole, so that a change of weights moves as few visitors as it can.
-        share = int.from_bytes(blake2b(visitor.identity, digest_size=8).digest())
-        point = share * sum(variant.weight for variant in rule.split) >> 64
-        for letter, variant in zip(string.ascii_uppercase, rule.split, strict=False):
-            point -= variant.weight
-            if point < 0:
-                name = variant.name or letter
-                return variant.url, f"{label}: {name}" if rule.name or len(rules) > 1 else name
+        url, name = _variant(rule.split, visitor)
+        return url, f"{label}: {name}" if rule.name or len(rules) > 1 else name
     return None

@@ -31,13 +31,13 @@ VISITOR = Visitor(b"v", country="BR", device="mobile", os="iOS", language="pt-br
     ],
 )
 def test_conditions(conditions, matches):
-    assert bool(choose([Rule(url="u", **conditions)], VISITOR, NOW)) == matches
+    assert bool(choose([Rule(url="u", **conditions)], VISITOR, NOW.timestamp())) == matches
 
 
 def test_a_split_follows_its_weights_and_a_change_moves_few():
     def served(weight):
         rule = Rule(split=(Variant("a", weight), Variant("b", 100 - weight)))
-        return [choose([rule], Visitor(str(n).encode()), NOW)[0] for n in range(5000)]
+        return [choose([rule], Visitor(str(n).encode()), 0)[0] for n in range(5000)]
 
     assert Counter(served(20))["a"] == pytest.approx(1000, abs=100)
     assert ("a", "b") not in set(zip(served(20), served(30), strict=True))

@@ -18,19 +18,25 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 
 async def read_body(request: web.Request, limit: int = MAX_BODY) -> bytes:
-    refusal = f"The body is larger than {limit:,} bytes."
     if (request.content_length or 0) > limit:
-        raise TooLarge(refusal)
+        raise _too_large(limit)
     body = bytearray()
     try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            async for chunk in request.content.iter_any():
-                body += chunk
-                if len(body) > limit:
-                    raise TooLarge(refusal)
+        if request.content.is_eof():  # It came with the head, so nothing needs a timer.
+            body += request.content.read_nowait()
+        if len(body) <= limit and not request.content.at_eof():
+            async with asyncio.timeout(_BODY_SECONDS):
+                while len(body) <= limit and (chunk := await request.content.readany()):
+                    body += chunk
     except (TimeoutError, web.RequestPayloadError):
         raise Unreadable("The body did not arrive whole.") from None
+    if len(body) > limit:
+        raise _too_large(limit)
     return bytes(body)
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The body is larger than {limit:,} bytes.")
 
 
 async def send_download(request: web.Request, download: Download) -> web.StreamResponse:

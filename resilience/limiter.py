@@ -3,20 +3,27 @@
 import asyncio
 import math
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from hashlib import blake2b
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from limits import RateLimitItem
 from limits.aio.storage import MemoryStorage, RedisStorage
 from limits.aio.strategies import FixedWindowRateLimiter
 from redis import RedisError
 from redis.asyncio import Redis
 
+from resilience.batching import Batcher
 from resilience.breaker import Breaker
 from resilience.rates import parse_rate
 from schemas.problems import SlowDown
+
+T = TypeVar("T")
+_Account = tuple[str, str]  # A rate, and the name that it is counted under.
+
+_MAX_BATCH = 1000
 
 
 class Limiter:
@@ -24,6 +31,7 @@ class Limiter:
         self._secret = secret
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._breaker = Breaker("shared rate limits", RedisError)
+        self._singles = Batcher(self._spend_singles, _MAX_BATCH)
         self._local = FixedWindowRateLimiter(MemoryStorage())
         self._shared = redis and FixedWindowRateLimiter(
             RedisStorage(
@@ -38,14 +46,31 @@ class Limiter:
         """Raises SlowDown if `who` cannot afford `cost` more. A cost of 0 only asks."""
         # `who` may be an address, which must not reach Redis.
         name = blake2b(f"{what} {who}".encode(errors="replace"), key=self._secret, digest_size=16)
-        item = parse_rate(rate)
-        wait = None
-        if self._shared:
-            wait = await self._breaker.call(_wait, self._shared, item, name.hexdigest(), cost)
-        if wait is None:
-            wait = await _wait(self._local, item, name.hexdigest(), cost)
+        account = rate, name.hexdigest()
+        if cost == 1:
+            wait = await self._singles.submit(account)
+        else:
+            wait = await self._ask(_wait_for_all, account, cost)
         if wait:
             raise SlowDown(f"Too many {what}: the limit is {rate}. Try again in {wait} s.", wait)
+
+    async def _spend_singles(self, accounts: list[_Account]) -> list[int]:
+        """One trip for each account, however many of its calls have arrived together."""
+        calls = Counter(accounts)
+        found = await asyncio.gather(*(self._ask(_wait_for_each, *each) for each in calls.items()))
+        waits = dict(zip(calls, map(iter, found), strict=True))
+        return [next(waits[account]) for account in accounts]
+
+    async def _ask(
+        self,
+        question: Callable[[FixedWindowRateLimiter, _Account, int], Awaitable[T]],
+        account: _Account,
+        cost: int,
+    ) -> T:
+        answer = None
+        if self._shared:
+            answer = await self._breaker.call(question, self._shared, account, cost)
+        return await question(self._local, account, cost) if answer is None else answer
 
     @asynccontextmanager
     async def attempt(
@@ -65,10 +90,26 @@ class Limiter:
             yield charge
 
 
-async def _wait(limiter: FixedWindowRateLimiter, item: RateLimitItem, name: str, cost: int) -> int:
+async def _wait_for_all(limiter: FixedWindowRateLimiter, account: _Account, cost: int) -> int:
     # A refused batch is not charged, so that it does not lock out smaller ones.
-    affordable = cost == 1 or await limiter.test(item, name, cost=cost or 1)
+    item, name = parse_rate(account[0]), account[1]
+    affordable = await limiter.test(item, name, cost=cost or 1)
     if affordable and (not cost or await limiter.hit(item, name, cost=cost)):
         return 0
-    window = await limiter.get_window_stats(item, name)
+    return await _until_reset(limiter, account)
+
+
+async def _wait_for_each(
+    limiter: FixedWindowRateLimiter, account: _Account, calls: int
+) -> list[int]:
+    """As if the calls had come in turn: the first pass while the allowance lasts."""
+    item, name = parse_rate(account[0]), account[1]
+    spent = await limiter.storage.incr(item.key_for(name), item.get_expiry(), amount=calls)
+    refused = min(calls, max(0, spent - item.amount))
+    wait = await _until_reset(limiter, account) if refused else 0
+    return [0] * (calls - refused) + [wait] * refused
+
+
+async def _until_reset(limiter: FixedWindowRateLimiter, account: _Account) -> int:
+    window = await limiter.get_window_stats(parse_rate(account[0]), account[1])
     return max(1, math.ceil(window.reset_time - time.time()))

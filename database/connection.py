@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from sqlalchemy import URL, Executable, Row, bindparam, case, event, exc, select, update
+from sqlalchemy import URL, Executable, Row, Select, bindparam, case, event, exc, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from database.bulk import Columns, insert_rows, read_columns
 from database.tables import install
 from schemas.problems import Unavailable
 
@@ -35,7 +36,9 @@ class Write:
     """A transaction that holds the write lock and `count` revisions, from `revision` up."""
 
     def __init__(self, connection: AsyncConnection, revision: int) -> None:
+        self.connection = connection
         self.execute = connection.execute
+        self.insert = partial(insert_rows, connection)
         self.revision = revision
 
     async def outdate_caches(self) -> None:
@@ -43,23 +46,28 @@ class Write:
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, name: str) -> None:
+    def __init__(self, engine: AsyncEngine, reader: AsyncEngine, name: str) -> None:
         self.name = name
         self.is_sqlite = engine.dialect.name == "sqlite"
-        self._engine = engine
-        self._reader = engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._engine, self._reader = engine, reader
         self._writing = asyncio.Lock()
 
     @classmethod
     def sqlite(cls, path: Path) -> "Database":
-        engine = create_async_engine(URL.create("sqlite+aiosqlite", database=str(path)), **_ENGINE)
-
-        @event.listens_for(engine.sync_engine, "connect")
         def configure(connection: Any, _: object) -> None:
             for pragma in reversed(_PRAGMAS):
                 connection.cursor().execute(f"PRAGMA {pragma}")
 
-        return cls(engine, f"The link database {path}")
+        url = URL.create("sqlite+aiosqlite", database=str(path))
+        # An insert is another statement for each number of rows.
+        engine = create_async_engine(url, connect_args={"cached_statements": 256}, **_ENGINE)
+        # Switching a connection to autocommit and back would cost more than most queries.
+        reader = create_async_engine(
+            url, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True, **_ENGINE
+        )
+        for each in (engine, reader):
+            event.listen(each.sync_engine, "connect", configure)
+        return cls(engine, reader, f"The link database {path}")
 
     @classmethod
     def postgres(cls, url: str) -> "Database":
@@ -84,7 +92,9 @@ class Database:
             if connection.driver_connection.is_closed():
                 raise exc.InvalidatePoolError
 
-        return cls(engine, f"PostgreSQL at {url.partition('?')[0].split('@')[-1].split('//')[-1]}")
+        reader = engine.execution_options(isolation_level="AUTOCOMMIT")
+        where = url.partition("?")[0].split("@")[-1].split("//")[-1]
+        return cls(engine, reader, f"PostgreSQL at {where}")
 
     @asynccontextmanager
     async def _connect(
@@ -108,7 +118,7 @@ class Database:
         except (exc.IntegrityError, exc.ProgrammingError):
             raise
         except Exception as error:
-            driver = type(error).__module__.startswith("asyncpg")
+            driver = type(error).__module__.startswith(("asyncpg", "sqlite3"))
             if not driver and not isinstance(error, OSError | exc.DBAPIError | exc.TimeoutError):
                 raise
             cause = str(getattr(error, "orig", error)).partition("\n")[0] or "no answer in time"
@@ -146,6 +156,11 @@ class Database:
         async with self._connect(self._reader, seconds) as connection:
             return (await connection.execute(statement, values)).all()
 
+    async def columns(self, query: Select[*tuple[Any, ...]]) -> Columns:
+        """Like `rows`, and faster for many."""
+        async with self._connect(self._reader, TIMEOUT) as connection:
+            return await read_columns(connection, query)
+
     async def ping(self) -> None:
         await self.rows(select(1))
 
@@ -156,6 +171,7 @@ class Database:
     async def close(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(None if self.is_sqlite else 1):
+                await self._reader.dispose()
                 await self._engine.dispose()
 
 

@@ -3,26 +3,30 @@
 from collections.abc import AsyncIterator, Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, column, func, select, table, text
+from sqlalchemy import ColumnElement, Select, bindparam, column, func, select, table, text
 
+from database.bulk import Columns, among
 from database.connection import Database
 from database.tables import link_tags, links, routes
 from links import aliases
-from links.rows import SELECT_LINKS, link_of, lone_letters
+from links.rows import SELECT_LINKS, link_of, links_of, lone_letters
 from links.validation import clean_text
 from schemas.link import Link, Listing
 from schemas.problems import Invalid
 
 _trigrams = table("links_search", column("rowid"), column("search"))
+_BY_CODE = SELECT_LINKS.add_columns(routes.c.code.label("asked")).where(
+    routes.c.link_id == links.c.id,
+    routes.c.domain == bindparam("domain"),
+    among(routes.c.code, "codes"),
+)
 
 
 async def find_many(database: Database, domain: str, codes: Collection[str]) -> dict[str, Link]:
     """By present or earlier code. Deleted and purged links are found too."""
     possible = [code for code in codes if not aliases.objection(code)]
-    query = SELECT_LINKS.add_columns(routes.c.code.label("asked")).where(
-        routes.c.link_id == links.c.id, routes.c.domain == domain, routes.c.code.in_(possible)
-    )
-    return {row.asked: link_of(row) for row in await database.rows(query)}
+    rows = await database.rows(_BY_CODE, {"domain": domain, "codes": possible})
+    return {row.asked: link_of(row) for row in rows}
 
 
 async def by_id(database: Database, ids: Collection[int]) -> dict[int, Link]:
@@ -78,21 +82,26 @@ async def page(database: Database, listing: Listing) -> tuple[list[Link], str | 
     return found, str(found[-1].id) if len(rows) > listing.limit else None
 
 
-async def every_link(
+async def every_link_by_field(
     database: Database, batch: int = 1000, *, purged: bool = False
-) -> AsyncIterator[list[Link]]:
+) -> AsyncIterator[Columns]:
     """All links, oldest first, in flat memory. Tombstones come only with `purged`."""
     query = SELECT_LINKS if purged else SELECT_LINKS.where(~links.c.purged)
     query = query.order_by(links.c.id).limit(batch)
     last = 0
-    while rows := await database.rows(query.where(links.c.id > last)):
-        last = rows[-1].id
-        yield [link_of(row) for row in rows]
+    while columns := await database.columns(query.where(links.c.id > last)):
+        last = columns["id"][-1]
+        yield columns
+
+
+async def every_link(database: Database, batch: int = 1000) -> AsyncIterator[list[Link]]:
+    async for columns in every_link_by_field(database, batch):
+        yield links_of(columns)
 
 
 async def changed_since(database: Database, revision: int, limit: int) -> list[Link]:
     query = SELECT_LINKS.where(links.c.revision > revision).order_by(links.c.revision)
-    return [link_of(row) for row in await database.rows(query.limit(limit))]
+    return links_of(await database.columns(query.limit(limit)))
 
 
 async def tags(database: Database, limit: int = 200) -> list[str]:

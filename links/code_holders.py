@@ -3,25 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from sqlalchemy import BindParameter, bindparam, select
+from sqlalchemy import bindparam, select
 
+from database.bulk import among
 from database.connection import Write
 from database.tables import links, routes
 from schemas.link import ShortName
 from schemas.problems import Taken
 
-_CODES_PER_QUERY = 10_000
-_CODES: BindParameter[list[str]] = bindparam("codes", expanding=True)
-_ON_DOMAIN = routes.c.domain == bindparam("domain")
-_HOLDERS = select(routes.c.code, routes.c.link_id).where(_ON_DOMAIN, routes.c.code.in_(_CODES))
+_NAMED = (routes.c.domain == bindparam("domain"), among(routes.c.code, "codes"))
+_HOLDERS = select(routes.c.code, routes.c.link_id).where(*_NAMED)
 _OWNERS = select(routes.c.domain, routes.c.code, links.c.created_by).where(
     routes.c.link_id == links.c.id, links.c.custom
 )
 # Two queries, so that each has an index to itself.
-_OWNERS_BY_CASE = (
-    _OWNERS.where(_ON_DOMAIN, routes.c.code.in_(_CODES)),
-    _OWNERS.where(routes.c.lower_code.in_(_CODES)),
-)
+_OWNERS_BY_CASE = (_OWNERS.where(*_NAMED), _OWNERS.where(among(routes.c.lower_code, "codes")))
 
 
 def taken(code: str) -> Taken:
@@ -41,9 +37,7 @@ def _by_domain(names: Iterable[ShortName]) -> Iterator[dict[str, object]]:
     codes = defaultdict(list)
     for domain, code in names:
         codes[domain].append(code)
-    for domain, wanted in codes.items():
-        for start in range(0, len(wanted), _CODES_PER_QUERY):
-            yield {"domain": domain, "codes": wanted[start : start + _CODES_PER_QUERY]}
+    return ({"domain": domain, "codes": wanted} for domain, wanted in codes.items())
 
 
 async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, int | None]:

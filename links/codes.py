@@ -11,15 +11,18 @@ SPACE = 62**LENGTH
 _HALF_BITS = 21  # 2**42 is the least even power of two that holds SPACE.
 _HALF_MASK = (1 << _HALF_BITS) - 1
 _ROUNDS = 8
+_PLACES = [62**power for power in reversed(range(LENGTH))]
 
 
 def permute(number: int, key: bytes) -> int:
     """A Feistel network over 42 bits, walked until the result is back inside SPACE."""
+    keyed = blake2b(key=key, digest_size=4)  # Copying it is faster than making another.
     while True:
         left, right = number >> _HALF_BITS, number & _HALF_MASK
         for turn in range(_ROUNDS):
-            digest = blake2b((right << 8 | turn).to_bytes(4), key=key, digest_size=4).digest()
-            left, right = right, left ^ (int.from_bytes(digest) & _HALF_MASK)
+            hashed = keyed.copy()
+            hashed.update((right << 8 | turn).to_bytes(4))
+            left, right = right, left ^ (int.from_bytes(hashed.digest()) & _HALF_MASK)
         number = left << _HALF_BITS | right
         if number < SPACE:
             return number
@@ -27,7 +30,7 @@ def permute(number: int, key: bytes) -> int:
 
 def code_for(number: int, key: bytes) -> str:
     value = permute(number, key)
-    return "".join(ALPHABET[value // 62**place % 62] for place in reversed(range(LENGTH)))
+    return "".join([ALPHABET[value // place % 62] for place in _PLACES])
 
 
 def random_code(length: int) -> str:

@@ -1,13 +1,14 @@
 """Storing new links. Callers that arrive together share one synced commit."""
 
-import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import chain, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, select, update
 
+from database.bulk import Values
 from database.connection import Database, Write
 from database.tables import domains, idempotency_keys, install, link_tags, links, routes
 from links import codes
@@ -19,7 +20,11 @@ from schemas.link import DEFAULT_DOMAIN, Created, Link, ShortName
 from schemas.problems import Invalid, Problem, Taken
 
 LEASE = 10_000
-MAX_BATCH = 1000
+MAX_BATCH = 4000
+# Turns of the event loop: enough for those just answered to ask again and join the next commit.
+_LINGER = 12
+
+Outcome = Created | Problem
 
 
 class IdempotencyKey(Struct, frozen=True):
@@ -42,34 +47,37 @@ class Draft(Struct, frozen=True):
 class Creator:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._numbers = range(0)
+        self._numbers = iter(range(0))
         self._key = b""
-        self._batcher = Batcher(self._commit, MAX_BATCH)
+        self._batcher = Batcher(self._commit_calls, MAX_BATCH, len, _LINGER)
 
-    async def create(self, drafts: Sequence[Draft]) -> list[Created | Problem]:
+    async def create(self, drafts: Sequence[Draft]) -> list[Outcome]:
         """One result for each draft, once it is on disk."""
-        return await asyncio.gather(*map(self._batcher.submit, drafts))
+        results = []
+        for start in range(0, len(drafts), MAX_BATCH):
+            results += await self._batcher.submit(drafts[start : start + MAX_BATCH])
+        return results
 
-    async def _next_code(self) -> str:
-        if not self._numbers:
+    async def _commit_calls(self, calls: list[Sequence[Draft]]) -> list[list[Outcome]]:
+        results = iter(await self._commit([draft for call in calls for draft in call]))
+        return [list(islice(results, len(call))) for call in calls]
+
+    async def _coded(self, draft: Draft) -> Draft:
+        while (number := next(self._numbers, None)) is None:
             lease = update(install).values(next_number=install.c.next_number + LEASE)
             [(end, self._key)] = await self._database.rows(
                 lease.returning(install.c.next_number, install.c.code_key)
             )
-            self._numbers = range(end - LEASE, end)
-        number, self._numbers = self._numbers[0], self._numbers[1:]
-        return codes.code_for(number, self._key)
-
-    async def _coded(self, draft: Draft) -> Draft:
-        link = replace(draft.link, code=await self._next_code())
+            self._numbers = iter(range(end - LEASE, end))
+        link = replace(draft.link, code=codes.code_for(number, self._key))
         return replace(draft, link=link, yields_to_rivals=False)
 
-    async def _commit(self, drafts: list[Draft]) -> list[Created | Problem]:
-        results: dict[int, Created | Problem] = {}
+    async def _commit(self, drafts: list[Draft]) -> list[Outcome]:
+        results: dict[int, Outcome] = {}
         while todo := {i: draft for i, draft in enumerate(drafts) if i not in results}:
-            coded = {i: d if d.link.code else await self._coded(d) for i, d in todo.items()}
+            coded = [d if d.link.code else await self._coded(d) for d in todo.values()]
             async with self._database.write(len(coded)) as write:
-                stored = await _store(write, list(coded.values()))
+                stored = await _store(write, coded)
             for (i, draft), result in zip(todo.items(), stored, strict=True):
                 # A generated code that an alias already holds is skipped.
                 if draft.link.code or not isinstance(result, Taken):
@@ -106,9 +114,12 @@ async def _removed_domains(write: Write, names: set[str]) -> set[str]:
 
 
 def _clash(
-    draft: Draft, held: dict[ShortName, int | None], rivals: dict[ShortName, set[str]]
+    draft: Draft,
+    names: list[ShortName],
+    held: dict[ShortName, int | None],
+    rivals: dict[ShortName, set[str]],
 ) -> Taken | None:
-    for domain, code in draft.link.short_names():
+    for domain, code in names:
         if held.get((domain, code)):
             return taken(code)
         if draft.yields_to_rivals and rivals[domain, code.lower()] - {draft.link.created_by}:
@@ -116,19 +127,19 @@ def _clash(
     return None
 
 
-async def _store(write: Write, drafts: list[Draft]) -> list[Created | Problem]:
+async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
     earlier = await _earlier_requests(write, drafts)
     reusable = await _reusable(write, drafts)
-    held = await holders(write, (a for draft in drafts for a in draft.link.short_names()))
+    names_of = [draft.link.short_names() for draft in drafts]
+    held = await holders(write, chain.from_iterable(names_of))
     released = {name for name, holder in held.items() if holder is None}
-    rivals = await case_rivals(
-        write, (name for d in drafts if d.yields_to_rivals for name in d.link.short_names())
-    )
+    yielding = [name for d in drafts if d.yields_to_rivals for name in d.link.short_names()]
+    rivals = await case_rivals(write, yielding)
     removed = await _removed_domains(write, {draft.link.domain for draft in drafts})
-    results: list[Created | Problem] = []
+    results: list[Outcome] = []
     new: list[Link] = []
-    new_keys = []
-    for revision, draft in enumerate(drafts, write.revision):
+    new_keys, now = [], datetime.now(UTC)
+    for revision, (draft, names) in enumerate(zip(drafts, names_of, strict=True), write.revision):
         idempotency = draft.idempotency
         if idempotency and idempotency.token in earlier:
             fingerprint, link = earlier[idempotency.token]
@@ -141,42 +152,39 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Created | Problem]:
         if draft.link.domain in removed:
             results.append(unknown_domain(draft.link.domain))
             continue
-        if refusal := _clash(draft, held, rivals):
+        if refusal := _clash(draft, names, held, rivals):
             results.append(refusal)
             continue
         link = replace(draft.link, id=revision, revision=revision)
-        held |= dict.fromkeys(link.short_names(), link.id)
-        for domain, code in link.short_names() if link.custom else ():
-            rivals[domain, code.lower()].add(link.created_by)
+        for domain, code in names:
+            held[domain, code] = link.id
+            if yielding and link.custom:
+                rivals[domain, code.lower()].add(link.created_by)
         if key is not None:
             reusable[key] = link
         if idempotency:
             earlier[idempotency.token] = (idempotency.fingerprint, link)
-            new_keys.append(
-                {
-                    "token": idempotency.token,
-                    "fingerprint": idempotency.fingerprint,
-                    "link_id": link.id,
-                }
-            )
+            new_keys.append((idempotency.token, idempotency.fingerprint, link.id, now))
         new.append(link)
         results.append(Created(link))
 
-    new_routes = [{**row, "edited": None} for link in new for row in route_rows(link)]
-    for row in new_routes:
-        if (row["domain"], row["code"]) in released:
-            # The release stays in the change log, for workers that have not read it yet.
-            old = delete(routes).filter_by(domain=row["domain"], code=row["code"])
-            row["edited"] = (await write.execute(old.returning(routes.c.edited))).scalar_one()
-    for statement, rows in (
-        (insert(links), [link_row(link) for link in new]),
-        (insert(routes), new_routes),
-        (insert(link_tags), [row for link in new for row in tag_rows(link)]),
-        (insert(idempotency_keys).values(created_at=datetime.now(UTC)), new_keys),
-    ):
-        if rows:
-            await write.execute(statement, rows)
+    await write.insert(links, [link_row(link) for link in new])
+    await _insert_routes(write, [row for link in new for row in route_rows(link)], released)
+    await write.insert(link_tags, [row for link in new for row in tag_rows(link)])
+    await write.insert(idempotency_keys, new_keys)
     return results
+
+
+async def _insert_routes(write: Write, rows: list[Values], released: set[ShortName]) -> None:
+    releases = []
+    for domain, code in released.intersection(row[:2] for row in rows) if released else ():
+        name = {"domain": domain, "code": code}
+        edited = await write.execute(delete(routes).filter_by(**name).returning(routes.c.edited))
+        releases.append(update(routes).filter_by(**name).values(edited=edited.scalar_one()))
+    await write.insert(routes, rows)
+    # A release stays in the change log, for workers that have not read it yet.
+    for release in releases:
+        await write.execute(release)
 
 
 def _mismatch() -> Invalid:

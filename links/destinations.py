@@ -18,6 +18,9 @@ UNSAFE_SCHEMES = frozenset({"javascript", "vbscript", "data", "file", "blob"})
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
 _HOST_AND_PORT = re.compile(r"(localhost|[^:/]+\.[^:/]+):\d+([/?#]|$)", re.IGNORECASE)
 _AUTHORITY = re.compile(r"https?://([^/\\?#]+)([/?#]|$)", re.IGNORECASE)
+# Valid as it stands: a host name that is neither an IP address nor Punycode and has no capitals,
+# no user or port, and nothing to encode.
+_PLAIN = re.compile(r"https?://((?:(?!xn--)[a-z0-9-]{1,63}\.){1,8}[a-z]{2,63})(?:[/?#][!-~]*)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ALL_VISIBLE = re.compile("[!-~]*")
 _VISIBLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
@@ -37,6 +40,9 @@ def clean_destination(
 
     One of `own_sites` that names no port stands for all of its host's.
     """
+    # Most are plain, and parsing one costs more than all the other checks of a link.
+    if len(text) <= MAX_BYTES and (plain := _PLAIN.fullmatch(text)) and plain[1] not in own_sites:
+        return text
 
     def refuse(reason: str) -> Invalid:
         return Invalid(FieldName(field), f" {reason}", field=field, code="invalid_destination")

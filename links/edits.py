@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, delete, insert, update
+from sqlalchemy import ColumnElement, delete, update
 
 from database.connection import Database, Write
 from database.tables import admissions, idempotency_keys, link_tags, links, routes
@@ -20,15 +20,14 @@ _BATCH = 100
 
 
 async def _save(write: Write, old: Link, new: Link) -> None:
-    row = link_row(new)
+    row = dict(zip(links.c.keys(), link_row(new), strict=True))
     if old.max_clicks and new.max_clicks:
         del row["clicks_spent"]  # Redirectors spend clicks without the write lock.
     await write.execute(update(links).filter_by(id=new.id), row)
     if tag_rows(old) != tag_rows(new):
         old_tags = link_tags.c.tag.in_(old.tags)
         await write.execute(delete(link_tags).filter_by(link_id=old.id).where(old_tags))
-        if rows := tag_rows(new):
-            await write.execute(insert(link_tags), rows)
+        await write.insert(link_tags, tag_rows(new))
     if route_rows(old) == route_rows(new) or old.purged:
         return
     held = await holders(write, [(new.domain, new.code)])
@@ -40,7 +39,7 @@ async def _save(write: Write, old: Link, new: Link) -> None:
             raise rival_taken(new.code)
     codes = routes.c.code.in_([new.code, *new.other_codes])
     await write.execute(delete(routes).filter_by(domain=new.domain).where(codes))
-    await write.execute(insert(routes).values(edited=new.revision), route_rows(new))
+    await write.insert(routes, route_rows(new, edited=new.revision))
     await write.outdate_caches()
 
 

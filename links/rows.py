@@ -1,22 +1,31 @@
 """A link as rows of the link database, and back."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 from typing import Any
 
 import msgspec
-from sqlalchemy import Row, select
+from msgspec.structs import astuple
+from sqlalchemy import select
 
+from database.bulk import Columns, Values
 from database.tables import links
 from links import codes
 from schemas.link import Link
 from schemas.route import encode_route, route_of
 
 SELECT_LINKS = select(*(links.c[name] for name in Link.__struct_fields__))
+_Fields = msgspec.defstruct("_Fields", Link.__struct_fields__, gc=False)
 
 
-def link_of(row: Row[*tuple[Any, ...]]) -> Link:
+def link_of(row: Iterable[Any]) -> Link:
     fields = dict(zip(Link.__struct_fields__, row, strict=False))
     return msgspec.convert(fields, Link)
+
+
+def links_of(columns: Columns) -> list[Link]:
+    rows = list(map(_Fields, *columns.values())) if columns else []
+    return msgspec.convert(rows, list[Link], from_attributes=True)
 
 
 def reuse_key(link: Link) -> int | None:
@@ -34,24 +43,26 @@ def lone_letters(text: str) -> list[str]:
     return [f" {letter} " for letter in dict.fromkeys(text) if not letter.isascii()]
 
 
-def link_row(link: Link) -> dict[str, Any]:
+def link_row(link: Link) -> Values:
+    """Like the rows below, it is in the order of its table's columns."""
     words = [link.code, *link.other_codes, link.title, link.external_id, *link.tags, link.long_url]
     search = " ".join(filter(None, words)).casefold()
-    search += "".join(lone_letters(search))
-    return {**msgspec.structs.asdict(link), "reuse_key": reuse_key(link), "search": search}
+    if not search.isascii():
+        search += "".join(lone_letters(search))
+    return (*astuple(link), reuse_key(link), search)
 
 
-def route_rows(link: Link) -> list[dict[str, Any]]:
-    shared = {"link_id": link.id, "route": encode_route(route_of(link))}
+def route_rows(link: Link, edited: int | None = None) -> list[Values]:
+    route = encode_route(route_of(link))
     return [
-        {**shared, "domain": domain, "code": code, "lower_code": _lower_code(link, code)}
-        for domain, code in link.short_names()
+        (link.domain, code, link.id, route, edited, _lower_code(code) if link.custom else None)
+        for code in (link.code, *link.other_codes)
     ]
 
 
-def _lower_code(link: Link, code: str) -> str | None:
-    return code.lower() if link.custom and code != code.lower() else None
+def _lower_code(code: str) -> str | None:
+    return lower if (lower := code.lower()) != code else None
 
 
-def tag_rows(link: Link) -> list[dict[str, Any]]:
-    return [] if link.deleted_at else [{"tag": tag, "link_id": link.id} for tag in link.tags]
+def tag_rows(link: Link) -> list[Values]:
+    return [(tag, link.id) for tag in link.tags] if link.tags and not link.deleted_at else []

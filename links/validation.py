@@ -27,18 +27,21 @@ def _in_utc(moment: datetime, field: str) -> datetime:
     return moment.astimezone(UTC)
 
 
+def _clean_tags(tags: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, [clean_text(tag.strip(), "tags") for tag in tags])))
+
+
 def clean_link(link: Link, clean_url: Callable[[str, str], str]) -> Link:
     """`clean_url` takes a destination and the name of its field."""
     starts, ends = link.starts_at, link.expiration_date
-    tags = (clean_text(tag.strip(), "tags") for tag in link.tags)
     link = replace(
         link,
         long_url="" if link.purged else clean_url(link.long_url, "long_url"),
         fallback_url=clean_url(link.fallback_url, "fallback_url") if link.fallback_url else None,
-        rules=clean_rules(link.rules, clean_url),
+        rules=clean_rules(link.rules, clean_url) if link.rules else (),
         title=clean_text(link.title, "title") if link.title else None,
         external_id=clean_text(link.external_id, "external_id") if link.external_id else None,
-        tags=tuple(dict.fromkeys(filter(None, tags))),
+        tags=_clean_tags(link.tags) if link.tags else (),
         starts_at=starts and _in_utc(starts, "starts_at"),
         expiration_date=ends and _in_utc(ends, "expiration_date"),
         created_at=_in_utc(link.created_at, "created_at"),

@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from services.spreadsheet import BOM, csv_lines
+from services.spreadsheet import BOM, csv_lines, csv_of_columns
 
 T = TypeVar("T")
 
+Columns = Sequence[Sequence[object]]
 Format = Literal["csv", "jsonl"]
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
@@ -28,16 +29,31 @@ def download(
     batches: AsyncIterator[Sequence[T]],
     row: Callable[[T], Iterable[object]],
 ) -> Download:
-    """The first chunk waits for the first batch, so that a failure can still be answered."""
+    return download_by_column(
+        name, kind, columns, batches, lambda batch: list(zip(*map(row, batch), strict=True))
+    )
 
-    def encode(batch: Sequence[T]) -> bytes:
-        if kind == "csv":
-            return csv_lines(map(row, batch))
-        records = (dict(zip(columns, row(each), strict=True)) for each in batch)
-        return msgspec.json.Encoder().encode_lines(records)
+
+def _json_lines(names: Sequence[str]) -> Callable[[Columns], bytes]:
+    record = msgspec.defstruct("Record", names, gc=False)  # Faster to fill than a dictionary.
+    return lambda columns: msgspec.json.Encoder().encode_lines(map(record, *columns))
+
+
+def download_by_column(
+    name: str,
+    kind: Format,
+    names: Sequence[str],
+    batches: AsyncIterator[T],
+    columns_of: Callable[[T], Columns],
+) -> Download:
+    """The first chunk waits for the first batch, so that a failure can still be answered."""
+    lines = csv_of_columns if kind == "csv" else _json_lines(names)
+
+    def encode(batch: T) -> bytes:
+        return lines(columns) if (columns := columns_of(batch)) else b""
 
     async def chunks() -> AsyncIterator[bytes]:
-        head = BOM + csv_lines([columns]) if kind == "csv" else b""
+        head = BOM + csv_lines([names]) if kind == "csv" else b""
         async for batch in batches:
             yield head + await asyncio.to_thread(encode, batch)
             head = b""

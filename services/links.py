@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from links.creation import Creator, Draft, IdempotencyKey
 from links.passwords import hash_password
 from links.screening.screen import Screen, listed_destination
 from links.validation import clean_link, clean_text
+from resilience.batching import Refills
 from resilience.limiter import Limiter
 from resilience.rates import parse_rate
 from schemas.key import Key
@@ -33,7 +35,7 @@ from services.stores import Stores
 
 _OPTIONS = LinkOptions.__struct_fields__
 _DEFAULTS = asdict(LinkOptions(long_url=""))
-_SHOWN = [name for name in LinkView.__struct_fields__ if name in Link.__struct_fields__]
+_HIDDEN = set(Link.__struct_fields__) - set(LinkView.__struct_fields__)
 
 
 def _expiry(date: datetime | None, ttl: int | None, now: datetime) -> datetime | None:
@@ -65,9 +67,12 @@ class LinkService:
         self._database, self._domains, self._secret = stores.database, stores.domains, stores.secret
         self._screen, self._limiter, self._create_rate = screen, limiter, create_rate
         self._creator = Creator(stores.database)
+        self._refills = Refills()
 
     def view(self, link: Link) -> LinkView:
-        shown = {name: getattr(link, name) for name in _SHOWN}
+        shown = asdict(link)
+        for name in _HIDDEN:
+            del shown[name]
         shown["domain"] = link.domain or None
         return LinkView(
             **shown,
@@ -137,7 +142,9 @@ class LinkService:
                 )
             except Invalid as problem:
                 drafts.append(problem)
-        return await self.add(caller, drafts)
+        checked = await self.check(caller, drafts)
+        stored = iter(await self.store(caller, [d for d in checked if isinstance(d, Draft)]))
+        return [next(stored) if isinstance(draft, Draft) else draft for draft in checked]
 
     async def _draft(self, caller: Key, new: NewLink, token: str | None) -> Draft:
         now = datetime.now(UTC)
@@ -179,8 +186,11 @@ class LinkService:
     async def check(self, caller: Key, drafts: Sequence[Draft | Problem]) -> list[Draft | Problem]:
         """Each draft in its stored spelling, or why it is refused. Writes nothing."""
         caller.require("write")
-        clean_url = await self._domains.url_cleaner()
-        cleaned = [_attempt(draft, lambda link: clean_link(link, clean_url)) for draft in drafts]
+        clean_url = await self._refills.read("domains", self._domains.url_cleaner)
+        clean = partial(clean_link, clean_url=clean_url)
+        cleaned = [_attempt(draft, clean) for draft in drafts]
+        if not (self._screen.blocklists or self._screen.google):
+            return cleaned
         urls = {url for d in cleaned if isinstance(d, Draft) for url in d.link.destinations()}
         listed = await self._screen.listed(urls)
 
@@ -191,11 +201,10 @@ class LinkService:
 
         return [_attempt(draft, screened) for draft in cleaned] if listed else cleaned
 
-    async def add(self, caller: Key, drafts: Sequence[Draft | Problem]) -> list[Created | Problem]:
-        """Checks and stores links, with no rate limit. Their codes must be clean already."""
-        checked = await self.check(caller, drafts)
-        stored = iter(await self._creator.create([d for d in checked if isinstance(d, Draft)]))
-        return [next(stored) if isinstance(draft, Draft) else draft for draft in checked]
+    async def store(self, caller: Key, checked: Sequence[Draft]) -> list[Created | Problem]:
+        """Takes what `check` returned, with no rate limit. Its codes must be clean already."""
+        caller.require("write")
+        return await self._creator.create(checked)
 
     async def _change(self, caller: Key, link: Link, change: Callable[[Link], Link]) -> Link:
         def unless_purged(current: Link) -> Link:

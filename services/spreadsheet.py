@@ -1,15 +1,19 @@
 """CSV that a spreadsheet reads as text, never as a formula."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import repeat
+from numbers import Number
+from operator import is_
+from types import NoneType
+from typing import Any
 
 BOM = "\ufeff".encode()  # Without it, Excel reads UTF-8 as a legacy code page.
 
 # Text that already looks escaped is escaped once more, so that reading it back is exact.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
+_WORDS = {True: '"true"', False: '"false"', None: '""'}
 
 
 def escape(text: str) -> str:
@@ -20,16 +24,40 @@ def unescape(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _cell(value: object) -> object:
+def _quoted(text: str) -> str:
+    # Quoting all text keeps a cell whole where the list separator is a semicolon.
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _cell(value: object) -> str:
     if isinstance(value, str):
-        return escape(value)
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return value.isoformat() if isinstance(value, datetime) else value
+        return _quoted(escape(value))
+    if isinstance(value, datetime):
+        return f'"{value.isoformat()}"'
+    if value is None or isinstance(value, bool):
+        return _WORDS[value]
+    return str(value) if isinstance(value, Number) else _quoted(str(value))
+
+
+def _cells(column: Sequence[Any]) -> Iterable[str]:
+    """Most columns hold one kind of value, and so need no question for each cell."""
+    if column[0] is column[-1] and all(map(is_, column, repeat(column[0]))):
+        return [_cell(column[0])] * len(column)
+    kinds = set(map(type, column))
+    if kinds == {int}:
+        return map(str, column)
+    if kinds <= {bool, NoneType}:
+        return map(_WORDS.__getitem__, column)
+    if kinds <= {str, NoneType} and not any(map(_FORMULA.match, filter(None, column))):
+        return [_quoted(text) if text else '""' for text in column]
+    return map(_cell, column)
+
+
+def csv_of_columns(columns: Iterable[Sequence[object]]) -> bytes:
+    """The same as `csv.writer` with QUOTE_NONNUMERIC, which takes several times as long."""
+    rows = zip(*map(_cells, filter(None, columns)), strict=True)
+    return "\r\n".join([*map(",".join, rows), ""]).encode()
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    # Quoting all text keeps a cell whole where the list separator is a semicolon.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode()
+    return csv_of_columns(zip(*rows, strict=True))

@@ -16,6 +16,7 @@ from sqlalchemy import JSON, Column, Row, Table, delete, insert, select, text, u
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from accounts.keys import FIRST_KEY, digest_of
+from database.bulk import Values, insert_rows
 from database.connection import Database, Write
 from database.tables import (
     Instant,
@@ -36,7 +37,7 @@ _TABLES = [table for table in metadata.tables.values() if table not in (sessions
 COLUMNS = {str(table.name): [str(column.name) for column in table.columns] for table in _TABLES}
 
 _ROWS = 500
-_BYTES = 512 * 1024
+_BYTES = 2 * 1024 * 1024
 _FETCH_SECONDS = 60
 # The source may have gone on making codes after the snapshot, as may an earlier restore of it.
 # Those can be in print, so a restore skips a random count of the 3.5e12 numbers behind codes.
@@ -101,33 +102,31 @@ def _python_type(column: Column[Any]) -> Any:
     return (datetime if isinstance(column.type, Instant) else column.type.python_type) | None
 
 
-async def _read(
-    table: Table, folder: Path, columns: Sequence[str]
-) -> AsyncIterator[list[dict[str, Any]]]:
+async def _read(table: Table, folder: Path, columns: Sequence[str]) -> AsyncIterator[list[Values]]:
     row_type = tuple.__class_getitem__(tuple(_python_type(table.c[name]) for name in columns))
     decoder, file = msgspec.json.Decoder(row_type), folder / file_name(table.name)
     with file.open("rb") as source:
         while lines := await asyncio.to_thread(source.readlines, _BYTES):
             try:
-                yield [dict(zip(columns, decoder.decode(line), strict=True)) for line in lines]
+                yield list(map(decoder.decode, lines))
             except msgspec.DecodeError as error:
                 raise Unreadable(f"The backup's {file.name} cannot be read: {error}") from None
 
 
 async def replace_rows(
-    target: AsyncConnection | Write, table: Table, folder: Path, columns: Sequence[str]
+    connection: AsyncConnection, table: Table, folder: Path, columns: Sequence[str]
 ) -> None:
     """`columns` is the order of the values in the table's file."""
-    await target.execute(delete(table))
+    await connection.execute(delete(table))
     async for rows in _read(table, folder, columns):
-        await target.execute(insert(table), rows)
+        await insert_rows(connection, table, rows, columns)
 
 
 async def _restore_todays_salt(write: Write, folder: Path, columns: Sequence[str]) -> None:
     async for rows in _read(salts, folder, columns):
-        if rows[0]["day"] == _today():
-            await write.execute(delete(salts).filter_by(day=rows[0]["day"]))
-            await write.execute(insert(salts), rows[0])
+        if (day := rows[0][columns.index("day")]) == _today():
+            await write.execute(delete(salts).filter_by(day=day))
+            await write.insert(salts, rows[:1], columns)
 
 
 class Restore:
@@ -161,7 +160,7 @@ class Restore:
                 if table is salts:
                     await _restore_todays_salt(write, folder, columns[table.name])
                 else:
-                    await replace_rows(write, table, folder, columns[table.name])
+                    await replace_rows(write.connection, table, folder, columns[table.name])
             # Later than anything that a cache may still hold of this install.
             revision = max(
                 (await write.execute(select(install.c.revision))).scalar_one(), write.revision

@@ -1,6 +1,7 @@
 """Text, numbers, truth values and lists, from a cell or from a JSON value."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,7 @@ from visitors.addresses import without_addresses
 _NOTHING = frozenset({"", "null", "\\n"})  # The last two are how MySQL's tools write NULL.
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NUMBER = re.compile(r"\d{1,19}([.,]\d{1,19})?(e\+?\d\d?)?", re.IGNORECASE)
+_SEPARATOR = re.compile(r"[,|\[]")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.'\s\u2019])\d{3}(\1\d{3}){0,4}")
 
 
@@ -35,6 +37,8 @@ def text(value: object, field: str) -> str:
 
 def count(value: object, field: str) -> int:
     written = str(value).strip()
+    if written.isdecimal() and len(written) < 16:
+        return int(written)
     # A count has no fraction, so only 17.000 could be read in two ways.
     if _THOUSANDS.fullmatch(written):
         if re.fullmatch(r"\d+\.000", written):
@@ -72,8 +76,8 @@ def names(value: object, field: str) -> list[str]:
     return [name for item in value if (name := text(item, field))]
 
 
-def names_cell(items: tuple[str, ...]) -> str:
+def names_cell(items: Sequence[str]) -> str:
     """What `names` reads back exactly."""
     joined = ", ".join(items)
-    plain = not is_empty(joined) and not re.search(r"[,|\[]", "".join(items))
+    plain = not is_empty(joined) and not _SEPARATOR.search("".join(items))
     return joined if plain or not items else msgspec.json.encode(items).decode()

@@ -1,15 +1,18 @@
 """Every link as a file that `link_import` reads back whole."""
 
 from collections.abc import AsyncIterator
-from typing import Any
+from datetime import UTC, datetime
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
+from database.bulk import Columns, Values
 from database.connection import Database
 from links import catalog
+from links.domains import Domains
+from links.rows import links_of
 from schemas.link import LOCAL_FIELDS, Link
-from services.downloads import Download, Format, download
+from services.downloads import Download, Format, download_by_column
 from services.stores import Stores
 from services.transfer.cells import names_cell
 from services.transfer.imports import links_at
@@ -24,39 +27,62 @@ _FIRST = (
 )
 COLUMNS = (*_FIRST, *(n for n in Link.__struct_fields__ if n not in (*_FIRST, *LOCAL_FIELDS)))
 
-
-def _cell(column: str, value: Any) -> object:
-    if column in ("tags", "other_codes"):
-        return names_cell(value)
-    if isinstance(value, tuple | msgspec.Struct):
-        return msgspec.json.encode(value).decode() if value else None
-    return value
+_BATCH = 2000
+_NESTED = [field.name for field in msgspec.structs.fields(Link) if field.default == ()]
+_BLANK = Link(long_url="", created_at=datetime.fromtimestamp(0, UTC), created_by="")
 
 
-async def _links(database: Database) -> AsyncIterator[list[Link]]:
-    """Tombstones are among them, with the codes that have not been released."""
-    async for batch in catalog.every_link(database, purged=True):
-        tombstones = (link for link in batch if link.purged)
-        held = await links_at(database, (at for link in tombstones for at in link.short_names()))
-        kept = []
-        for link in batch:
-            if not link.purged:
-                kept.append(link)
-            elif codes := [
-                at[1] for at in link.short_names() if at in held and held[at].id == link.id
-            ]:
-                kept.append(replace(link, code=codes[0], other_codes=tuple(codes[1:])))
-        yield kept
+async def _without_released_codes(database: Database, batch: Columns) -> Columns:
+    """A tombstone keeps the codes that it still holds, and is left out if it has none."""
+    links = links_of(batch)
+    held = await links_at(
+        database, (at for link in links if link.purged for at in link.short_names())
+    )
+    kept = []
+    for link in links:
+        if not link.purged:
+            kept.append(link)
+        elif codes := [at[1] for at in link.short_names() if at in held and held[at].id == link.id]:
+            kept.append(replace(link, code=codes[0], other_codes=tuple(codes[1:])))
+    return {name: [getattr(link, name) for link in kept] for name in batch}
+
+
+async def _batches(database: Database) -> AsyncIterator[Columns]:
+    async for batch in catalog.every_link_by_field(database, _BATCH, purged=True):
+        yield await _without_released_codes(database, batch) if any(batch["purged"]) else batch
+
+
+def _short_urls(domains: Domains, batch: Columns) -> list[str]:
+    def short_url(domain: str, code: str) -> str:
+        return domains.short_url(replace(_BLANK, domain=domain, code=code))
+
+    # A code in ASCII holds nothing that a URL must escape.
+    roots = {domain: short_url(domain, "") for domain in set(batch["domain"])}
+    return [
+        roots[domain] + code if code.isascii() else short_url(domain, code)
+        for domain, code in zip(batch["domain"], batch["code"], strict=True)
+    ]
+
+
+def _cells(name: str, values: Values) -> Values:
+    if not any(values):
+        return [None] * len(values)
+    if name in ("tags", "other_codes"):
+        return [names_cell(names) if names else "" for names in values]
+    return [msgspec.json.encode(value).decode() if value else None for value in values]
 
 
 def export_links(stores: Stores, kind: Format, *, hashes: bool) -> Download:
-    def row(link: Link) -> list[object]:
-        values = asdict(link) | {
-            "short_url": stores.domains.short_url(link),
-            "domain": link.domain or None,
-            "protected": link.password_hash is not None,
-            "password_hash": link.password_hash if hashes else None,
+    def columns(batch: Columns) -> list[Values]:
+        hashed = batch["password_hash"]
+        shown = batch | {
+            "short_url": _short_urls(stores.domains, batch),
+            "domain": [domain or None for domain in batch["domain"]],
+            "protected": [each is not None for each in hashed],
+            "password_hash": hashed if hashes else [None] * len(hashed),
         }
-        return [_cell(name, values[name]) if kind == "csv" else values[name] for name in COLUMNS]
+        if kind == "csv":
+            shown |= {name: _cells(name, batch[name]) for name in _NESTED}
+        return [shown[name] for name in COLUMNS]
 
-    return download("links", kind, COLUMNS, _links(stores.database), row)
+    return download_by_column("links", kind, COLUMNS, _batches(stores.database), columns)

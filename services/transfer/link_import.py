@@ -1,7 +1,7 @@
 """Importing links. A first pass refuses a file as a whole, and only the second one writes."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +9,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from links.creation import Draft
+from links.creation import MAX_BATCH, Draft
 from schemas.key import Key
-from schemas.link import Link, LinkView
+from schemas.link import Link, LinkView, ShortName
 from schemas.problems import Invalid, Problem, Taken, Unreadable
 from schemas.stats import parse_zone
 from services.links import LinkService
@@ -35,11 +35,11 @@ from services.transfer.link_rows import (
     MAX_TITLE,
     LinkReader,
     is_tombstone,
+    may_name_host,
     short_links_of,
 )
 from services.transfer.records import HEAD_LINES, Record, records_in
 
-BATCH = 1000
 PREVIEW = 10
 
 _SURVEY_BATCH = 20_000
@@ -110,7 +110,7 @@ async def import_links(
         dates.settle()
         reader = LinkReader(caller, dates, domain_of, datetime.now(UTC))
         run = _Run(stores, links, caller, rehearsal if options.dry_run else None)
-        async for batch in passes.batches("importing", _rows(records, reader), BATCH):
+        async for batch in passes.batches("importing", _rows(records, reader), MAX_BATCH):
             await run.take(batch)
 
     notes = shared_notes(domain_of) + dates.notes
@@ -134,12 +134,16 @@ async def _survey(passes: Passes, records: Iterable[Record], dates: Dates) -> di
     hosts = {"": 0}
 
     def look(record: Record) -> None:
-        if not (str(record.values.get("long_url") or "").strip() or is_tombstone(record.values)):
+        values = record.values
+        if not (str(values.get("long_url") or "").strip() or is_tombstone(values)):
             return
         for field in DATES:
-            dates.survey(record.values.get(field), record.line)
+            if value := values.get(field):
+                dates.survey(value, record.line)
+        if not may_name_host(values):
+            return
         try:
-            for host, _ in short_links_of(record.values):
+            for host, _ in short_links_of(values):
                 hosts.setdefault(host, record.line)
         except Invalid:
             return  # The second pass reports it.
@@ -161,16 +165,10 @@ def _rows(records: Iterable[Record], reader: LinkReader) -> Iterator[_Row | Reje
             yield Rejection(record.line, problem.detail)
 
 
-def _slots(link: Link) -> dict[str, str]:
-    """Each of the link's codes, under a key that includes the domain."""
-    return {f"{domain}/{code}": code for domain, code in link.short_names()}
-
-
-def _conflict(link: Link, held: dict[str, _Holder]) -> str | None:
+def _conflict(link: Link, held: Mapping[ShortName, _Holder]) -> str | None:
     """Why a link with a code that is in use cannot count as being here already."""
-    slots = _slots(link)
-    for slot, code in slots.items():
-        if not (holder := held.get(slot)):
+    for domain, code in link.short_names():
+        if not (holder := held.get((domain, code))):
             continue
         if not holder.long_url and not link.purged:
             return f"The code {code!r} is taken by a purged link. An admin can release it."
@@ -178,7 +176,7 @@ def _conflict(link: Link, held: dict[str, _Holder]) -> str | None:
             return f"The code {code!r} is taken by a link to another destination."
         if link.password_hash and not holder.protected:
             return f"The code {code!r} is taken by a link that has no password."
-    if free := [code for slot, code in slots.items() if slot not in held]:
+    if free := [code for domain, code in link.short_names() if (domain, code) not in held]:
         return f"The link is here already, but without the code {free[0]!r}."
     return None
 
@@ -222,24 +220,25 @@ class _Run:
         code = derived_code(row.link, row.attempt, self._stores.secret)
         return _Row(row.line, replace(row.link, code=code, custom=False), row.attempt + 1)
 
-    async def _holders(self, rows: Sequence[_Row]) -> dict[str, _Holder]:
-        wanted = {
-            slot: (row.link.domain, code) for row in rows for slot, code in _slots(row.link).items()
-        }
-        stored = await links_at(self._stores.database, wanted.values())
-        held = {f"{domain}/{code}": _Holder.of(link) for (domain, code), link in stored.items()}
+    async def _holders(self, rows: Sequence[_Row]) -> dict[ShortName, _Holder]:
+        wanted = [name for row in rows for name in row.link.short_names()]
+        stored = await links_at(self._stores.database, wanted)
+        held = {name: _Holder.of(link) for name, link in stored.items()}
         if self._rehearsal:
-            held |= await asyncio.to_thread(self._rehearsal.read, wanted)
+            names = {"/".join(name): name for name in wanted}
+            rehearsed = await asyncio.to_thread(self._rehearsal.read, names)
+            held |= {names[key]: holder for key, holder in rehearsed.items()}
         return held
 
-    def _sort(self, rows: list[_Row], held: dict[str, _Holder]) -> tuple[list[_Row], list[_Row]]:
+    def _sort(
+        self, rows: list[_Row], held: dict[ShortName, _Holder]
+    ) -> tuple[list[_Row], list[_Row]]:
         """The rows to store, and those to try again under another code."""
         new, again = [], []
         for row in rows:
-            link, slots = row.link, _slots(row.link)
-            holder = next((held[slot] for slot in slots if slot in held), None)
-            if not holder:
-                held |= dict.fromkeys(slots, _Holder.of(link))
+            link, names = row.link, row.link.short_names()
+            if not (holder := next(filter(None, map(held.get, names)), None)):
+                held |= dict.fromkeys(names, _Holder.of(link))
                 new.append(row)
             elif not (conflict := _conflict(link, held)) or (
                 row.attempt and holder.edited_for == link.created_by
@@ -254,14 +253,19 @@ class _Run:
     async def _store(self, rows: list[_Row]) -> list[_Row]:
         """Returns the rows whose code another caller took in the meantime."""
         if self._rehearsal:
-            entries = {slot: _Holder.of(row.link) for row in rows for slot in _slots(row.link)}
+            entries = {
+                "/".join(name): _Holder.of(row.link)
+                for row in rows
+                for name in row.link.short_names()
+            }
             await asyncio.to_thread(self._rehearsal.write, entries)
             for row in rows:
                 self._count(row, row.link)
             return []
         overtaken = []
-        drafts = [Draft(row.link, yields_to_rivals=not self._caller.may("admin")) for row in rows]
-        results = await self._links.add(self._caller, drafts)
+        yields = not self._caller.may("admin")
+        drafts = [Draft(row.link, yields_to_rivals=yields) for row in rows]
+        results = await self._links.store(self._caller, drafts)
         for row, result in zip(rows, results, strict=True):
             if isinstance(result, Taken) and not result.details.get("case_variant"):
                 overtaken.append(row)

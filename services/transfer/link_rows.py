@@ -69,6 +69,7 @@ COLUMNS = Columns(
     required=["long_url"],
 )
 
+_SCHEME = re.compile(r"^https?://", re.IGNORECASE)
 _SHORT_URL = re.compile(r"(?:(?:https?:)?//)?([^/?#]*)/?([^?#]*)", re.IGNORECASE)
 # Costs are bounded, since the redirector pays them at each attempt.
 _ARGON2 = re.compile(
@@ -107,7 +108,7 @@ def _host(written: str) -> str | None:
 
 
 def host_of(written: str) -> str:
-    bare = re.sub(r"(?i)^https?://", "", written.strip())
+    bare = _SCHEME.sub("", written.strip())
     if len(bare) > 260 or not (host := _host(bare)):
         raise Invalid(f"{quoted(written)} is not a domain such as go.example.com.")
     return host
@@ -121,12 +122,20 @@ def _host_and_code(short_url: str) -> HostAndCode:
     return found[1] and host_of(found[1]), unquote(found[2].rstrip("/"))
 
 
+def may_name_host(values: Values) -> bool:
+    """False where `short_links_of` is sure to find none, which is cheaper to tell."""
+    if values.get("domain") or values.get("custom_link"):
+        return True
+    return bool(values.get("short_url")) and not is_ours(values)
+
+
+def _filled(values: Values, field: str) -> str:
+    return "" if is_empty(value := values.get(field)) else cells.text(value, field)
+
+
 def short_links_of(values: Values) -> list[HostAndCode]:
     """Where the row's link answered, its main address first. Only that one may lack a code."""
-    short_url, domain = (
-        "" if is_empty(values.get(field)) else cells.text(values[field], field)
-        for field in ("short_url", "domain")
-    )
+    short_url, domain = _filled(values, "short_url"), _filled(values, "domain")
     code = cells.text(values.get("code"), "code")
     # Our default domain has no name, so that its links follow the base URL of each install.
     host = host_of(domain) if domain and domain.upper() != "DEFAULT" else ""
@@ -159,23 +168,29 @@ class LinkReader:
         self, key: Key, dates: Dates, domain_of: Mapping[str, str | None], now: datetime
     ) -> None:
         self._key, self._dates, self._domain_of, self._now = key, dates, domain_of, now
+        self._is_admin, self._latest = key.may("admin"), now + _CLOCK_SLACK
         self.cut_titles = 0
 
     def read(self, values: Values) -> Link:
+        ours = is_ours(values)
         fields: dict[str, Any] = {"long_url": cells.text(values.get("long_url"), "long_url")}
-        if is_tombstone(values):
+        if ours and is_tombstone(values):
             values = {field: value for field, value in values.items() if field in _TOMBSTONE}
             fields = {"long_url": "", "purged": True, "deleted_at": self._now}
         elif not fields["long_url"]:
             raise Invalid("The row has no destination (long_url).")
-        fields |= {"created_at": self._now} | self._address(values) | self._texts(values)
+        fields["created_at"] = self._now
+        fields |= self._address(values)
+        fields |= self._texts(values, ours)
         for field, value in values.items():
-            if field in _TYPED and not is_empty(value):
+            if field not in _FIELDS or value == "" or is_empty(value):
+                continue
+            if field in _TYPED:
                 fields[field] = _TYPED[field](value, field)
-            elif field in DATES and not is_empty(value) and not str(value).startswith("0000-00"):
+            elif not str(value).startswith("0000-00"):
                 fields[field] = self._dates.read(value, field)
-        if not is_ours(values):
-            fields["tags"] = [tidy for tag in fields.get("tags", ()) if (tidy := _tidy(tag))]
+        if not ours and "tags" in fields:
+            fields["tags"] = [tidy for tag in fields["tags"] if (tidy := _tidy(tag))]
         link = convert(fields, Link)
         if not link.purged:
             _check_password(link, values)
@@ -184,27 +199,37 @@ class LinkReader:
 
     def _address(self, values: Values) -> dict[str, Any]:
         short_links = short_links_of(values)
-        domains = {self._domain_of[host] for host, _ in short_links} - {None}
-        if len(domains) > 1:
-            raise Invalid("Its short links are on two domains. Join them with --map-domain.")
-        if len(short_links) > 1 and not short_links[0][1]:
+        domain = None
+        for host, _ in short_links:
+            if (its := self._domain_of[host]) is not None:
+                if domain not in (None, its):
+                    raise Invalid(
+                        "Its short links are on two domains. Join them with --map-domain."
+                    )
+                domain = its
+        (_, code), *others = short_links
+        if others and not code:
             raise Invalid("The row has other codes, but no code.")
-        codes = list(dict.fromkeys(_clean_code(code) for _, code in short_links if code))
+        code = code and _clean_code(code)
         made_by_bitly = "custom_link" in values and not values["custom_link"]
-        return {
-            "domain": domains.pop() if domains else DEFAULT_DOMAIN,
-            "code": codes[0] if codes else "",
-            "other_codes": codes[1:],
-            "custom": bool(codes) and not made_by_bitly,
+        address: dict[str, Any] = {
+            "domain": domain or DEFAULT_DOMAIN,
+            "code": code,
+            "custom": bool(code) and not made_by_bitly,
         }
+        if others:
+            codes = dict.fromkeys([code, *(_clean_code(other) for _, other in others if other)])
+            address["other_codes"] = list(codes)[1:]
+        return address
 
-    def _texts(self, values: Values) -> dict[str, str]:
+    def _texts(self, values: Values, ours: bool) -> dict[str, str]:
         texts = {}
         for field in _FREE_TEXT:
-            value = values.get(field)
-            if field == "created_by" or not (is_ours(values) and isinstance(value, str)):
+            if (value := values.get(field, "")) == "":
+                continue
+            if field == "created_by" or not (ours and isinstance(value, str)):
                 value = cells.text(value, field)
-            if not is_ours(values):
+            if not ours:
                 value = _tidy(value)
             if value:
                 texts[field] = clean_text(value, field)
@@ -212,29 +237,29 @@ class LinkReader:
             texts["title"] = texts["title"][:MAX_TITLE]
             self.cut_titles += 1
         # Another shortener's user may share a name with one of our keys.
-        if not (self._key.may("admin") and is_ours(values) and "created_by" in texts):
+        if not (self._is_admin and ours and "created_by" in texts):
             texts["created_by"] = self._key.name
         if len(texts["created_by"]) > 64 or len(texts.get("blocked", "")) > 500:
             raise Invalid("created_by holds up to 64 characters, and blocked up to 500.")
-        if not is_ours(values) and texts.get("blocked", "").lower() in ("false", "no", "0"):
+        if not ours and texts.get("blocked", "").lower() in ("false", "no", "0"):
             del texts["blocked"]
         return texts
 
     def _check_state(self, link: Link, values: Values) -> None:
-        if link.blocked and not self._key.may("admin"):
+        if link.blocked and not self._is_admin:
             raise Invalid("The link is blocked, and only an admin key can import a block.")
-        for field in ("created_at", "deleted_at"):
-            moment = getattr(link, field)
-            if moment and (moment.year < 1971 or moment > self._now + _CLOCK_SLACK):
+        for field, moment in (("created_at", link.created_at), ("deleted_at", link.deleted_at)):
+            if moment and (moment.year < 1971 or moment > self._latest):
                 raise Invalid(f"{field} {moment:%Y-%m-%d} is in the future, or before 1971.")
         status = str(values.get("status") or "").strip()
-        if _SWITCHED_OFF.match(status) and link.status(self._now) == "active":
+        if status and _SWITCHED_OFF.match(status) and link.status(self._now) == "active":
             raise Invalid(f"Its status is {quoted(status)}, and an import would switch it on.")
 
 
 def _tidy(text: str) -> str:
     """Others take titles from web pages as they come. Debris in one should not cost the link."""
-    return " ".join(_DEBRIS.sub("", unicodedata.normalize("NFC", text)).split())
+    text = unicodedata.normalize("NFC", text)
+    return " ".join((text if text.isprintable() else _DEBRIS.sub("", text)).split())
 
 
 def _clean_code(code: str) -> str:
@@ -250,11 +275,15 @@ def _check_password(link: Link, values: Values) -> None:
         if not found or int(found[1]) not in _ARGON2_KIB:
             raise Invalid("password_hash is not an argon2 hash of at most 64 MiB and 4 passes.")
         return
-    marks = (values.get("protected"), values.get("password"))
-    if any(not is_empty(m) and str(m).strip().lower() not in ("false", "no", "0") for m in marks):
-        raise Invalid(
-            "The link has a password but the row has no password_hash, so it would be open. "
-            "An export made with an admin key has the hashes."
-        )
+    for mark in (values.get("protected"), values.get("password")):
+        if (
+            mark is not None
+            and not is_empty(mark)
+            and str(mark).strip().lower() not in ("false", "no", "0")
+        ):
+            raise Invalid(
+                "The link has a password but the row has no password_hash, so it would be open. "
+                "An export made with an admin key has the hashes."
+            )
     if is_ours(values) and not values.keys() & {"protected", "password_hash"}:
         raise Invalid("This export has lost its column `protected`, so the link might be open.")

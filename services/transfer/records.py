@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TextIO
 
@@ -72,7 +72,7 @@ class Lines:
     def __iter__(self) -> Iterator[Line]:
         self._file.seek(0)
         self.done = 0
-        for number, text in enumerate(iter(lambda: self._file.readline(MAX_LINE + 1), ""), 1):
+        for number, text in enumerate(iter(partial(self._file.readline, MAX_LINE + 1), ""), 1):
             self.done += len(text)
             if not text.isascii():
                 text = self._checked(number, text).removeprefix("\ufeff")
@@ -139,17 +139,24 @@ class Table:
         self.unread = dict.fromkeys(islice(unread, _MAX_UNREAD))
 
     def __iter__(self) -> Iterator[Record]:
+        names, places, first = self._names, self._places.items(), self._names[0]
         for number, cells in _rows(islice(self._lines, self._header_line, None), self._delimiter):
             if cells is None:
                 yield Record(number, fault="A quotation mark is not closed, or text follows it.")
-            elif "".join(cells).strip() and tuple(map(str.strip, cells)) != self._names:
-                yield self._record(number, cells)
+            elif not (text := "".join(cells).strip()) or (
+                cells[0].strip() == first and tuple(map(str.strip, cells)) == names
+            ):
+                continue
+            elif len(cells) != self._width and not self._fits(cells):
+                fault = f"The header has {self._width} columns, and this row has {len(cells)}."
+                yield Record(number, fault=fault)
+            elif "'" in text:
+                yield Record(number, {name: unescape(cells[at]) for name, at in places})
+            else:
+                yield Record(number, {name: cells[at] for name, at in places})
 
-    def _record(self, number: int, cells: list[str]) -> Record:
-        if len(cells) < self._needed or "".join(cells[self._width :]).strip():
-            fault = f"The header has {self._width} columns, and this row has {len(cells)}."
-            return Record(number, fault=fault)
-        return Record(number, {name: unescape(cells[at]) for name, at in self._places.items()})
+    def _fits(self, cells: list[str]) -> bool:
+        return len(cells) >= self._needed and not "".join(cells[self._width :]).strip()
 
 
 def _cells(text: str, delimiter: str) -> tuple[str, ...]:

@@ -34,3 +34,8 @@ def test_every_alias_is_its_own_first_reading(text, tail):
     alias = aliases.normalize(text)
     if not aliases.objection(alias):
         assert aliases.readings(alias + tail)[0] == aliases.Reading(alias, exact=True)
+
+
+def test_a_number_keeps_the_code_that_it_had_in_the_first_release():
+    made = [codes.code_for(number, KEY) for number in (0, 1, 10**9, codes.SPACE - 1)]
+    assert made == ["PJGjpo3", "TzeR377", "UrnjGTb", "PNwKAxn"]

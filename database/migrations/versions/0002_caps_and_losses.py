@@ -1,4 +1,4 @@
-"""Admissions to capped links, lost clicks, and aliases by their lower case."""
+"""Admissions to capped links, lost clicks, aliases by their lower case, and fewer merges."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -33,6 +33,9 @@ def upgrade() -> None:
     op.execute(
         "CREATE INDEX routes_by_lower_code ON routes (lower_code) WHERE lower_code IS NOT NULL"
     )
+    if op.get_bind().dialect.name == "sqlite":
+        # Each commit adds a segment to the search index. Merging 8 at once rewrites less than 4.
+        op.execute("INSERT INTO links_search (links_search, rank) VALUES ('automerge', 8)")
 
 
 def _fill_lower_codes() -> None:

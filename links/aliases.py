@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from schemas.problems import Invalid
 
@@ -58,7 +57,7 @@ def clean_alias(text: str) -> str:
     return alias
 
 
-class Reading(Struct, frozen=True, gc=False):
+class Reading(NamedTuple):
     """A code that a visitor may have meant."""
 
     code: str

@@ -1,6 +1,7 @@
 """The one adapter to SQLite and PostgreSQL."""
 
 import asyncio
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +14,7 @@ from sqlalchemy import URL, Executable, Row, Select, bindparam, case, event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from database.bulk import Columns, insert_rows, read_columns
+from database.direct import DirectReader
 from database.tables import install
 from schemas.problems import Unavailable
 
@@ -51,6 +53,7 @@ class Database:
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._engine, self._reader = engine, reader
         self._writing = asyncio.Lock()
+        self._direct = DirectReader(Path(engine.url.database or "")) if self.is_sqlite else None
 
     @classmethod
     def sqlite(cls, path: Path) -> "Database":
@@ -121,8 +124,11 @@ class Database:
             driver = type(error).__module__.startswith(("asyncpg", "sqlite3"))
             if not driver and not isinstance(error, OSError | exc.DBAPIError | exc.TimeoutError):
                 raise
-            cause = str(getattr(error, "orig", error)).partition("\n")[0] or "no answer in time"
-            raise Unavailable(f"{self.name} cannot be used: {cause}") from error
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, error: Exception) -> Unavailable:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0] or "no answer in time"
+        return Unavailable(f"{self.name} cannot be used: {cause}")
 
     @asynccontextmanager
     async def transaction(self, seconds: float | None = TIMEOUT) -> AsyncIterator[AsyncConnection]:
@@ -156,6 +162,18 @@ class Database:
         async with self._connect(self._reader, seconds) as connection:
             return (await connection.execute(statement, values)).all()
 
+    async def look_up(
+        self, statement: Select[*tuple[Any, ...]], values: dict[str, Any], seconds: float
+    ) -> Sequence[Sequence[Any]]:
+        """Like `rows`, and faster for few. Columns are not converted, and `values` has them all."""
+        if not self._direct:
+            return await self.rows(statement, values, seconds)
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._direct.rows(statement, values)
+        except (sqlite3.Error, TimeoutError) as error:
+            raise self._unavailable(error) from error
+
     async def columns(self, query: Select[*tuple[Any, ...]]) -> Columns:
         """Like `rows`, and faster for many."""
         async with self._connect(self._reader, TIMEOUT) as connection:
@@ -171,6 +189,8 @@ class Database:
     async def close(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(None if self.is_sqlite else 1):
+                if self._direct:
+                    await self._direct.close()
                 await self._reader.dispose()
                 await self._engine.dispose()
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
-from sqlalchemy import and_, bindparam, select
+from sqlalchemy import and_, bindparam, literal_column, select
 
+from database.bulk import among
 from database.connection import Database
 from database.tables import install, routes
 
@@ -14,14 +15,8 @@ MAX_CHANGES = 10_000
 # One statement, so that the rows and the revision come from one snapshot.
 _LOOK_UP = (
     select(install.c.edited, routes.c.code, routes.c.route)
-    .outerjoin(
-        routes,
-        and_(
-            routes.c.domain == bindparam("domain"),
-            routes.c.code.in_(bindparam("codes", expanding=True)),
-        ),
-    )
-    .where(install.c.id == 1)
+    .outerjoin(routes, and_(routes.c.domain == bindparam("domain"), among(routes.c.code, "codes")))
+    .where(install.c.id == literal_column("1"))
 )
 _HEAD = select(install.c.edited)
 
@@ -41,7 +36,7 @@ async def look_up(database: Database, keys: Iterable[str], seconds: float) -> Ro
     revisions = []
     found: dict[str, bytes] = {}
     for domain, codes in by_domain.items():
-        rows = await database.rows(_LOOK_UP, {"domain": domain, "codes": codes}, seconds)
+        rows = await database.look_up(_LOOK_UP, {"domain": domain, "codes": codes}, seconds)
         revisions.append(rows[0][0])
         found |= {f"{domain}/{code}": route for _, code, route in rows if route}
     return RouteBatch(min(revisions), found)

@@ -1,0 +1,47 @@
+"""SQLite without SQLAlchemy's and aiosqlite's work for each call, which is most of a look-up's."""
+
+import asyncio
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlalchemy import ClauseElement
+from sqlalchemy.dialects import sqlite
+
+
+@cache
+def _text(statement: ClauseElement) -> str:
+    return str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
+
+
+class DirectReader:
+    """It has a thread, so that a slow disk holds up no other work."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._thread = path, ThreadPoolExecutor(1)
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self._path.absolute().as_uri()}?mode=rw", uri=True)
+
+    def _read(self, text: str, values: dict[str, Any]) -> list[Any]:
+        return self._connection.execute(text, values).fetchall()
+
+    def _close(self) -> None:
+        with suppress(KeyError):
+            vars(self).pop("_connection").close()
+
+    async def rows(self, statement: ClauseElement, values: dict[str, Any]) -> list[Any]:
+        values = {
+            name: msgspec.json.encode(value).decode() if isinstance(value, list) else value
+            for name, value in values.items()
+        }
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, self._read, _text(statement), values)
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._close)

@@ -134,7 +134,8 @@ async def _insert(driver: Any, table: str, names: Sequence[str], columns: list[V
     # Most of a link's options are usually unset, and the driver is slowest to bind None.
     marks = ["NULL" if values[0] is None and _same(values) else "?" for values in columns]
     bound = (values for values, mark in zip(columns, marks, strict=True) if mark == "?")
-    head = f"INSERT INTO [{table}] ([{'], ['.join(names)}]) VALUES "
+    # OR FAIL spares SQLite a journal for the statement. A failure undoes the whole transaction.
+    head = f"INSERT OR FAIL INTO [{table}] ([{'], ['.join(names)}]) VALUES "
     try:
         for part in _parts(list(zip(*bound, strict=True))):
             statement = head + ",".join([f"({','.join(marks)})"] * len(part))

@@ -34,7 +34,7 @@ class IdempotencyKey(Struct, frozen=True):
     fingerprint: str
 
 
-class Draft(Struct, frozen=True):
+class Draft(Struct, frozen=True, gc=False):
     """A checked link that is not stored yet."""
 
     link: Link

@@ -54,14 +54,11 @@ def link_row(link: Link) -> Values:
 
 def route_rows(link: Link, edited: int | None = None) -> list[Values]:
     route = encode_route(route_of(link))
-    return [
-        (link.domain, code, link.id, route, edited, _lower_code(code) if link.custom else None)
-        for code in (link.code, *link.other_codes)
-    ]
-
-
-def _lower_code(code: str) -> str | None:
-    return lower if (lower := code.lower()) != code else None
+    rows: list[Values] = []
+    for code in (link.code, *link.other_codes):
+        lower = code.lower() if link.custom else code
+        rows.append((link.domain, code, link.id, route, edited, None if lower == code else lower))
+    return rows
 
 
 def tag_rows(link: Link) -> list[Values]:

@@ -11,7 +11,7 @@ from links import catalog, edits
 
 log = logging.getLogger(__name__)
 
-_BATCH = 2000
+_BATCH = 5000
 
 
 class LinkMirror:

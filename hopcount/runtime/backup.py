@@ -1,6 +1,7 @@
 """Backing up and restoring the install that the settings name."""
 
 import asyncio
+import gc
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -94,6 +95,7 @@ async def restore(settings: Settings, file: Path) -> tuple[Manifest, str | None]
         if not settings.clickhouse_url:
             await preparation.migrate_history(backends)
         database, history = backends.database, backends.history
+        gc.freeze()  # Or every full collection would walk all that was imported.
         links, renamed = snapshot.Restore(database, manifest.id), None
         stage = await links.stage()
         if stage != "loaded":

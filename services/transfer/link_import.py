@@ -67,6 +67,7 @@ class ImportSummary(Struct, frozen=True):
 class _Row(Struct, gc=False):
     line: int
     link: Link
+    names: Sequence[ShortName] = ()  # Once the link is checked and has a code.
     attempt: int = 0  # Above 0, the file gave no code, and this is the nth made for it.
 
 
@@ -210,7 +211,7 @@ class _Run:
             if isinstance(draft, Problem):
                 self.rejections.add(row.line, draft.detail)
             else:
-                row.link = draft.link
+                row.link, row.names = draft.link, draft.link.short_names()
                 rows.append(row if row.link.code else self._coded(row))
         while rows:
             new, rows = self._sort(rows, await self._holders(rows))
@@ -218,10 +219,11 @@ class _Run:
 
     def _coded(self, row: _Row) -> _Row:
         code = derived_code(row.link, row.attempt, self._stores.secret)
-        return _Row(row.line, replace(row.link, code=code, custom=False), row.attempt + 1)
+        link = replace(row.link, code=code, custom=False)
+        return _Row(row.line, link, link.short_names(), row.attempt + 1)
 
     async def _holders(self, rows: Sequence[_Row]) -> dict[ShortName, _Holder]:
-        wanted = [name for row in rows for name in row.link.short_names()]
+        wanted = [name for row in rows for name in row.names]
         stored = await links_at(self._stores.database, wanted)
         held = {name: _Holder.of(link) for name, link in stored.items()}
         if self._rehearsal:
@@ -236,7 +238,7 @@ class _Run:
         """The rows to store, and those to try again under another code."""
         new, again = [], []
         for row in rows:
-            link, names = row.link, row.link.short_names()
+            link, names = row.link, row.names
             if not (holder := next(filter(None, map(held.get, names)), None)):
                 held |= dict.fromkeys(names, _Holder.of(link))
                 new.append(row)
@@ -253,11 +255,7 @@ class _Run:
     async def _store(self, rows: list[_Row]) -> list[_Row]:
         """Returns the rows whose code another caller took in the meantime."""
         if self._rehearsal:
-            entries = {
-                "/".join(name): _Holder.of(row.link)
-                for row in rows
-                for name in row.link.short_names()
-            }
+            entries = {"/".join(name): _Holder.of(row.link) for row in rows for name in row.names}
             await asyncio.to_thread(self._rehearsal.write, entries)
             for row in rows:
                 self._count(row, row.link)

@@ -45,6 +45,7 @@ _TYPED = {
     for name, field in _FIELDS.items()
     if name not in DATES
 } | {"tags": cells.names}
+_REPEATING = {name for name, read in _TYPED.items() if read in (cells.truth, cells.count)}
 _TOMBSTONE = ("domain", "code", "other_codes", "custom", "created_at", "created_by", "deleted_at")
 
 COLUMNS = Columns(
@@ -130,7 +131,8 @@ def may_name_host(values: Values) -> bool:
 
 
 def _filled(values: Values, field: str) -> str:
-    return "" if is_empty(value := values.get(field)) else cells.text(value, field)
+    value = values.get(field, "")
+    return "" if value == "" or is_empty(value) else cells.text(value, field)
 
 
 def short_links_of(values: Values) -> list[HostAndCode]:
@@ -183,9 +185,14 @@ class LinkReader:
         fields |= self._address(values)
         fields |= self._texts(values, ours)
         for field, value in values.items():
-            if field not in _FIELDS or value == "" or is_empty(value):
+            if value == "" or field not in _FIELDS:
                 continue
-            if field in _TYPED:
+            if field in _REPEATING and type(value) is str and len(value) < 16:
+                if (known := _repeated_cell(field, value)) is not None:
+                    fields[field] = known
+            elif is_empty(value):
+                continue
+            elif field in _TYPED:
                 fields[field] = _TYPED[field](value, field)
             elif not str(value).startswith("0000-00"):
                 fields[field] = self._dates.read(value, field)
@@ -254,6 +261,12 @@ class LinkReader:
         status = str(values.get("status") or "").strip()
         if status and _SWITCHED_OFF.match(status) and link.status(self._now) == "active":
             raise Invalid(f"Its status is {quoted(status)}, and an import would switch it on.")
+
+
+@lru_cache(maxsize=4096)
+def _repeated_cell(field: str, cell: str) -> object:
+    """Truth values and counts take few forms in a file. None for an empty cell."""
+    return None if is_empty(cell) else _TYPED[field](cell, field)
 
 
 def _tidy(text: str) -> str:

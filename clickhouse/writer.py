@@ -1,6 +1,7 @@
 """Synced inserts that can be repeated."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -20,18 +21,27 @@ _EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 _LATEST = datetime(2299, 12, 31, tzinfo=UTC)
 
 
-async def write_columns(ch: ClickHouse, batches: Sequence[Columns]) -> None:
-    """A click that is already stored keeps its first form, and an erased one stays erased."""
+async def write_columns(ch: ClickHouse, batches: Iterable[Columns]) -> int:
+    """A click that is already stored keeps its first form, and an erased one stays erased.
 
-    def encode() -> bytes:
-        whole: dict[str, list[object]] = {name: [] for name in COLUMNS}
-        for batch in filled:
-            for name, values in whole.items():
-                values += batch[name]
-        return _ENCODER.encode(whole)
+    Returns how many it was given. `batches` is read off the event loop, and one at a time.
+    """
+    size, body = await asyncio.to_thread(_joined, batches)
+    if size:
+        await ch.insert("write", "incoming_hits", COLUMNS, lambda: body, COLUMN_FORMAT)
+    return size
 
-    if filled := [batch for batch in batches if batch["position"]]:
-        await ch.insert("write", "incoming_hits", COLUMNS, encode, COLUMN_FORMAT)
+
+def _joined(batches: Iterable[Columns]) -> tuple[int, bytes]:
+    size = 0
+    parts: dict[str, list[msgspec.Raw]] = {name: [] for name in COLUMNS}
+    for batch in batches:
+        if batch["position"]:
+            size += len(batch["position"])
+            for name, column in parts.items():
+                # Without their brackets, the arrays of all batches make one.
+                column.append(msgspec.Raw(memoryview(_ENCODER.encode(batch[name]))[1:-1]))
+    return size, _ENCODER.encode(parts)
 
 
 async def write_links(ch: ClickHouse, links: Sequence[Link]) -> None:

@@ -4,7 +4,8 @@ Its first line is a header in JSON. Hits follow as JSON Lines, where a last line
 is torn. Clicks follow as one MessagePack map of named columns, or in version 1 as JSON Lines.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
@@ -71,14 +72,16 @@ def open_segment(data: bytes, kind: Kind) -> tuple[Header, bytes]:
 
 
 _SENT = tuple(name for name in COLUMNS if name != "segment")  # That one is in the header.
-_Body: Any = defstruct(
-    "_Body",
-    [(name, Sequence[TYPES[name]], ()) for name in _SENT],  # type: ignore[valid-type]
-    forbid_unknown_fields=True,
-    gc=False,
-)
-_decode_body = msgspec.msgpack.Decoder(_Body).decode
 _decode_rows = msgspec.json.Decoder(Click).decode_lines
+
+
+@cache
+def _body_decoder(wanted: tuple[str, ...]) -> Callable[[bytes], Any]:
+    """It passes over the other columns without making their values."""
+    kinds = {name: list[TYPES[name]] for name in wanted}  # type: ignore[valid-type]
+    fields = [(name, kinds.get(name, msgspec.Raw), ()) for name in _SENT]
+    body = defstruct("Body", fields, forbid_unknown_fields=True, gc=False)
+    return msgspec.msgpack.Decoder(body).decode
 
 
 class Enriched(Struct, frozen=True):
@@ -99,20 +102,22 @@ class Enriched(Struct, frozen=True):
         return line(header) + msgspec.msgpack.encode(self._named())
 
     @classmethod
-    def decode(cls, data: bytes) -> "Enriched":
-        """With every column, also those that were added since it was written."""
+    def decode(cls, data: bytes, names: tuple[str, ...] = _SENT) -> "Enriched":
+        """With each named column, even one that was added since the record was written."""
         first, _, body = data.partition(b"\n")
-        header = _header(first, "clicks")
+        header, wanted = _header(first, "clicks"), ("position", *names)
         try:
             if header.version > 1:
-                found = msgspec.structs.asdict(_decode_body(body))
+                found = msgspec.structs.asdict(_body_decoder(wanted)(body))
             else:
                 found = columns_of(_decode_rows(open_segment(data, "clicks")[1]))
         except (ValueError, RecursionError) as error:
             raise Unreadable(f"a click cannot be read: {error}") from None
         size = len(found["position"])
-        found |= {name: [value] * size for name, value in UNKNOWN.items() if not found[name]}
-        columns = {name: found[name] for name in _SENT}
+        columns = {
+            name: [UNKNOWN[name]] * size if name in UNKNOWN and not found[name] else found[name]
+            for name in wanted
+        }
         if any(len(values) != size for values in columns.values()):
             raise Unreadable("a click cannot be read: the columns differ in length")
         return cls(header.id, columns.pop("position"), columns)

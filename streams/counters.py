@@ -17,6 +17,7 @@ from schemas.problems import Unavailable
 from schemas.segment import Enriched
 
 WINDOW_MINUTES = 120
+COUNTED_COLUMNS = ("time", "link_id", "bot_kind")
 
 _PREFIX = "hopcount:live:"
 # Adds only if the mark is what the caller took it for, and otherwise returns it.
@@ -55,7 +56,7 @@ def _positions(runs: bytes) -> set[int]:
 
 def _by_minute(segment: Enriched) -> Mapping[int, Mapping[int, int]]:
     """For each minute, the field of the hash that each position adds to."""
-    times, links, bots = (segment.columns[name] for name in ("time", "link_id", "bot_kind"))
+    times, links, bots = (segment.columns[name] for name in COUNTED_COLUMNS)
     # A bot's field is the link's id with a minus sign.
     fields = [-link if bot else link for link, bot in zip(links, bots, strict=True)]
     if times and (minute := min(times) // 60_000) == max(times) // 60_000:

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from schemas.click import Columns, Hit
@@ -19,8 +21,9 @@ SaltsForDays = Callable[[Collection[int]], Awaitable[Mapping[int, bytes]]]
 
 class _Segment(NamedTuple):
     id: int
-    positions: Sequence[int]
-    hits: Sequence[Hit]
+    positions: list[int]
+    hits: list[Hit]
+    dead: list[DeadLetter]
 
 
 def _dead_hit(segment: int, position: int, record: bytes, reason: str) -> DeadLetter:
@@ -29,19 +32,18 @@ def _dead_hit(segment: int, position: int, record: bytes, reason: str) -> DeadLe
     return DeadLetter("hits", reason, time.time(), payload)
 
 
-def _read(data: bytes, dead: list[DeadLetter]) -> _Segment:
+def _read(data: bytes) -> _Segment:
     try:
         header, body = open_segment(data, "hits")
     except Unreadable as error:
-        dead.append(DeadLetter("hits", error.detail, time.time(), data))
-        return _Segment(0, [], [])
-    hits = {}
+        return _Segment(0, [], [], [DeadLetter("hits", error.detail, time.time(), data)])
+    hits, dead = {}, []
     for position, record in enumerate(body.split(b"\n")[:-1], header.first):
         try:
             hits[position] = decode_hit(record)
         except (ValueError, RecursionError) as error:
             dead.append(_dead_hit(header.id, position, record + b"\n", f"not a hit: {error}"))
-    return _Segment(header.id, list(hits), list(hits.values()))
+    return _Segment(header.id, list(hits), list(hits.values()), dead)
 
 
 class Enricher:
@@ -50,12 +52,30 @@ class Enricher:
         # One thread: the caches are not shared, and the event loop stays free.
         self._thread = ThreadPoolExecutor(1, "enrich")
 
-    async def segments(self, records: Sequence[bytes]) -> tuple[list[Enriched], list[DeadLetter]]:
+    async def segments(
+        self, records: Sequence[bytes], finish: Callable[[Enriched], T]
+    ) -> tuple[list[T], list[DeadLetter]]:
+        """`finish` gets each segment at once, while its values are in the processor's cache."""
+        waiting = deque(records)
+        done: list[T] = []
         dead: list[DeadLetter] = []
-        read = await self._run(lambda: [_read(data, dead) for data in records])
-        salts = await self.salts_for({hit.time // DAY for each in read for hit in each.hits})
-        enriched = await self._run(lambda: [self._enrich(each, salts, dead) for each in read])
-        return [each for each in enriched if each.positions], dead
+
+        def work(salts: Mapping[int, bytes]) -> set[int]:
+            """Stops at a segment that needs another salt, and returns that segment's days."""
+            while waiting:
+                segment = _read(waiting[0])
+                if (days := {hit.time // DAY for hit in segment.hits}) - salts.keys():
+                    return days
+                if (enriched := self._enrich(segment, salts)).positions:
+                    done.append(finish(enriched))
+                dead.extend(segment.dead)
+                waiting.popleft()
+            return set()
+
+        days: set[int] = set()
+        while waiting:
+            days = await self._run(partial(work, await self.salts_for(days)))
+        return done, dead
 
     async def hits(
         self, hits: Sequence[Hit], salts: Mapping[int, bytes]
@@ -66,18 +86,14 @@ class Enricher:
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._thread.submit(work))
 
-    def _enrich(
-        self, segment: _Segment, salts: Mapping[int, bytes], dead: list[DeadLetter]
-    ) -> Enriched:
+    def _enrich(self, segment: _Segment, salts: Mapping[int, bytes]) -> Enriched:
         columns, failed = self._label(segment.hits, salts)
-        positions = list(segment.positions)
-        dead += (
-            _dead_hit(segment.id, positions[place], line(segment.hits[place]), reason)
-            for place, reason in failed.items()
-        )
+        for place, reason in failed.items():
+            record = line(segment.hits[place])
+            segment.dead.append(_dead_hit(segment.id, segment.positions[place], record, reason))
         for place in reversed(failed):
-            del positions[place]
-        return Enriched(segment.id, positions, columns)
+            del segment.positions[place]
+        return Enriched(segment.id, segment.positions, columns)
 
     def _label(
         self, hits: Sequence[Hit], salts: Mapping[int, bytes]

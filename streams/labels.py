@@ -5,7 +5,7 @@ an agent, a network or a referrer is remembered, and so is worked out once.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import blake2b
 from struct import unpack
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from schemas.click import Columns, Hit
 from visitors import campaigns, languages, referrers
-from visitors.agents import describe
+from visitors.agents import describe_all
 from visitors.places import Locator, Place
 
 DAY = 86_400_000
@@ -47,7 +47,7 @@ def label(hits: Sequence[Hit], salts: Mapping[int, bytes], locator: Locator) -> 
         **agents,
         **_places(hits, locator),
         **_origins(hits),
-        "language": list(map(languages.preferred, [hit.language for hit in hits])),
+        "language": _languages([hit.language for hit in hits]),
         "qr": [hit.qr for hit in hits],
         "variant": [hit.variant for hit in hits],
     }
@@ -55,7 +55,7 @@ def label(hits: Sequence[Hit], salts: Mapping[int, bytes], locator: Locator) -> 
 
 def _agents(hits: Sequence[Hit]) -> Columns:
     texts = [hit.agent for hit in hits]
-    agents = list(map(describe, texts))
+    agents = describe_all(texts)
     for place in [place for place, hit in enumerate(hits) if hit.head]:
         if not agents[place].bot_kind:
             agents[place] = replace(agents[place], bot_name="HEAD request", bot_kind="script")
@@ -72,14 +72,16 @@ def _agents(hits: Sequence[Hit]) -> Columns:
 def _visitors(
     hits: Sequence[Hit], bot_kinds: Sequence[str], salts: Mapping[int, bytes]
 ) -> Sequence[int]:
-    digests = [
-        blake2b(
-            salts[hit.time // DAY] + f"{hit.address} {hit.agent}".encode(), digest_size=8
-        ).digest()
-        if hit.address and not (hit.private or bot)
-        else _NOBODY
-        for hit, bot in zip(hits, bot_kinds, strict=True)
-    ]
+    # To copy a hash that has taken its salt costs less than to begin one.
+    salted = cache(lambda day: blake2b(salts[day], digest_size=8))
+    digests = []
+    for hit, bot in zip(hits, bot_kinds, strict=True):
+        if hit.address and not (hit.private or bot):
+            visitor = salted(hit.time // DAY).copy()
+            visitor.update(f"{hit.address} {hit.agent}".encode())
+            digests.append(visitor.digest())
+        else:
+            digests.append(_NOBODY)
     return unpack(f">{len(hits)}Q", b"".join(digests))
 
 
@@ -89,13 +91,18 @@ def _places(hits: Sequence[Hit], locator: Locator) -> Columns:
         Place(hit.country or place.country)
         if hit.private or (hit.country and hit.country != place.country)
         else place
-        for hit, place in zip(hits, map(locator.locate, [hit.address for hit in hits]), strict=True)
+        for hit, place in zip(hits, locator.locate_all([hit.address for hit in hits]), strict=True)
     ]
     return {
         "country": [place.country for place in places],
         "region": [place.region for place in places],
         "city": [place.city for place in places],
     }
+
+
+def _languages(headers: Sequence[str]) -> list[str]:
+    preferred = {header: languages.preferred(header) for header in set(headers)}
+    return [preferred[header] for header in headers]
 
 
 def _origins(hits: Sequence[Hit]) -> Columns:

@@ -1,15 +1,17 @@
 """What is done with a batch of records. Each stage can be repeated without harm."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from prometheus_client import Counter
 
 from clickhouse.connection import ClickHouse
 from clickhouse.writer import write_columns
+from schemas.click import Columns
 from schemas.problems import Unreadable
 from schemas.segment import DeadLetter, Enriched
-from streams.counters import Counters
+from streams.counters import COUNTED_COLUMNS, Counters
 from streams.dead_letters import DeadLetters
 from streams.enrichment import Enricher
 from streams.kafka import CLICKS, Kafka
@@ -17,49 +19,34 @@ from streams.kafka import CLICKS, Kafka
 _DONE = Counter("hopcount_stream_clicks", "Clicks through each stage, replays too", ["stage"])
 
 
-def _decode(records: Sequence[bytes]) -> tuple[list[Enriched], list[DeadLetter]]:
-    segments, dead = [], []
-    for data in records:
-        try:
-            segments.append(Enriched.decode(data))
-        except Unreadable as error:
-            dead.append(DeadLetter("clicks", error.detail, time.time(), data))
-    return segments, dead
-
-
-def _size(segments: Sequence[Enriched]) -> int:
-    return sum(len(segment.positions) for segment in segments)
-
-
-async def _store(history: ClickHouse, segments: Sequence[Enriched]) -> None:
-    await write_columns(history, [segment.with_ids() for segment in segments])
-    _DONE.labels("store").inc(_size(segments))
-
-
 async def enrich(
     enricher: Enricher, kafka: Kafka, letters: DeadLetters, records: Sequence[bytes]
 ) -> None:
-    encoded, dead, clicks = [], [], 0
-    for data in records:  # One at a time, so that its objects stay in the processor's cache.
-        segments, failed = await enricher.segments([data])
-        encoded += [segment.encode() for segment in segments]
-        dead += failed
-        clicks += _size(segments)
-    await kafka.send(CLICKS, encoded)
+    done, dead = await enricher.segments(records, lambda each: (each.encode(), len(each.positions)))
+    await kafka.send(CLICKS, [record for record, _ in done])
     await letters.keep(dead)
-    _DONE.labels("enrich").inc(clicks)
+    _DONE.labels("enrich").inc(sum(size for _, size in done))
 
 
 async def count(counters: Counters, records: Sequence[bytes]) -> None:
     for data in records:
-        segments, _ = _decode([data])  # The store stage keeps the dead letters of this topic.
-        await counters.add(segments, time.time())
-        _DONE.labels("count").inc(_size(segments))
+        with suppress(Unreadable):  # The store stage keeps the dead letters of this topic.
+            segment = Enriched.decode(data, COUNTED_COLUMNS)
+            await counters.add([segment], time.time())
+            _DONE.labels("count").inc(len(segment.positions))
 
 
 async def store(history: ClickHouse, letters: DeadLetters, records: Sequence[bytes]) -> None:
-    segments, dead = _decode(records)
-    await _store(history, segments)
+    dead = []
+
+    def readable() -> Iterator[Columns]:
+        for data in records:
+            try:
+                yield Enriched.decode(data).with_ids()
+            except Unreadable as error:
+                dead.append(DeadLetter("clicks", error.detail, time.time(), data))
+
+    _DONE.labels("store").inc(await write_columns(history, readable()))
     await letters.keep(dead)
 
 
@@ -67,6 +54,6 @@ async def enrich_and_store(
     enricher: Enricher, history: ClickHouse, letters: DeadLetters, records: Sequence[bytes]
 ) -> None:
     """The whole stream, where there is no Kafka."""
-    segments, dead = await enricher.segments(records)
-    await _store(history, segments)
+    batches, dead = await enricher.segments(records, Enriched.with_ids)
+    _DONE.labels("store").inc(await write_columns(history, batches))
     await letters.keep(dead)

@@ -1,6 +1,7 @@
 """What a User-Agent header says: a person's browser, system and device, or a bot."""
 
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from msgspec import Struct
@@ -67,11 +68,17 @@ def describe(agent: str) -> ParsedAgent:
     return _describe(agent[: bots.MAX_LENGTH])
 
 
+def describe_all(agents: Sequence[str]) -> list[ParsedAgent]:
+    are_short = max(map(len, agents), default=0) <= bots.MAX_LENGTH
+    return list(map(_describe if are_short else describe, agents))
+
+
 @lru_cache(maxsize=20_000)
 def _describe(agent: str) -> ParsedAgent:
     if bot := bots.identify(agent):
         return ParsedAgent(bot_name=bot.name, bot_kind=bot.kind)
-    parsed = _LibraryAgent(_UNPRINTABLE.sub("?", agent).replace("Andr0id", "Android"))
+    printable = agent if agent.isascii() and agent.isprintable() else _UNPRINTABLE.sub("?", agent)
+    parsed = _LibraryAgent(printable.replace("Andr0id", "Android"))
     browser, system = _browser(parsed), _system(parsed)
     # An iPad asks for desktop pages as a Mac, but browsers other than Safari give it away.
     if "Macintosh" in agent and ("iOS/" in agent or " Mobile/" in agent):

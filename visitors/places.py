@@ -1,10 +1,12 @@
 """Where an address is: by the operator's geo file, or else by the registries' data."""
 
 import logging
+from collections.abc import Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
+from struct import unpack
 
 import iptocc
 
@@ -70,6 +72,15 @@ class Locator:
         # Not cached by network: a gap in the file may span many countries.
         return _country(iptocc.country_code(address))
 
+    def locate_all(self, addresses: Sequence[str]) -> list[Place]:
+        """As `locate`, but faster for the usual address: IPv4, in a network that is known."""
+        if self._ipv4 is None:
+            return list(map(self.locate, addresses))
+        return [
+            self.locate(address) if place is _NOWHERE else place
+            for address, place in zip(addresses, self._ipv4.known(addresses), strict=True)
+        ]
+
 
 @cache  # There are some 250 codes.
 def _country(code: str | None) -> Place:
@@ -93,6 +104,16 @@ class _Networks:
         self._shifts: tuple[int, ...] = ()
         self._places: dict[int, Place] = {}
         self._warned = False
+
+    def known(self, addresses: Sequence[str]) -> list[Place]:
+        """For IPv4: what the first try of `find` gives for each address, or else nowhere."""
+        try:
+            packed = [inet_pton(AF_INET, a) if a and ":" not in a else bytes(4) for a in addresses]
+        except (OSError, ValueError):
+            return [_NOWHERE] * len(addresses)
+        get, top, shift = self._places.get, 1 << self._bits, self._usual_shift
+        numbers = unpack(f">{len(packed)}I", b"".join(packed))
+        return [get((top | n) >> shift, _NOWHERE) if n else _NOWHERE for n in numbers]
 
     def find(self, packed: bytes) -> Place:
         number = int.from_bytes(b"\x01" + packed)

@@ -1,5 +1,6 @@
 import asyncio
 from collections import defaultdict
+from hashlib import blake2b
 
 import msgspec
 import pytest
@@ -35,7 +36,7 @@ def enriched(*records, locator=None):
     async def salts(days):
         return defaultdict(bytes, {day: str(day).encode() for day in days})
 
-    return asyncio.run(Enricher(locator or Locator(None), salts).segments(records))
+    return asyncio.run(Enricher(locator or Locator(None), salts).segments(records, lambda x: x))
 
 
 def clicks(segment):
@@ -81,6 +82,28 @@ def test_a_visitor_is_the_same_within_a_utc_day_only():
     )
     morning, night, next_day = (click.visitor for click in clicks(each))
     assert morning == night != next_day
+
+
+def test_a_segment_that_waits_for_a_salt_gives_its_clicks_and_letters_once():
+    records = [segment([Hit(1, day * DAY, "192.0.2.1", CHROME)]) + b"?\n" for day in (0, 0, 1, 0)]
+    segments, letters = enriched(*records)
+    assert [click.time // DAY for each in segments for click in clicks(each)] == [0, 0, 1, 0]
+    assert len(letters) == 4
+
+
+def test_a_visitor_is_hashed_as_in_the_first_release():
+    [each], _ = enriched(segment([Hit(1, 5, "192.0.2.1", CHROME)]))
+    digest = blake2b(f"0192.0.2.1 {CHROME}".encode(), digest_size=8).digest()
+    assert clicks(each)[0].visitor == int.from_bytes(digest)
+
+
+def test_many_addresses_are_placed_as_each_alone(shared_data):
+    path = shared_data / "GeoLite2-City-Test.mmdb"
+    addresses = [f"{net}.{n}" for net in ("81.2.69", "89.160.20", "8.8.8") for n in range(256)]
+    addresses += ["", "0.0.0.0", "2001:480::1", "::ffff:81.2.69.142"]
+    locator = Locator(path)
+    for some in (addresses, addresses, [*addresses, "81.2.69.999"]):
+        assert locator.locate_all(some) == list(map(Locator(path).locate, some))
 
 
 def test_a_private_visit_has_no_place_finer_than_the_country(shared_data):

@@ -91,7 +91,7 @@ def patch_stages():
                 batch | {"segment": [secrets.randbits(64) for _ in batch["segment"]]}
                 for batch in batches
             ]
-        await write(history, batches)
+        return await write(history, batches)
 
     async def add_anew(self, segments, now):
         if switch("no-dedup.redis").exists():

@@ -1,6 +1,7 @@
 """Raw clicks: a page for a poller, or all of them as a file."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Mapping
 
 import msgspec
@@ -8,23 +9,27 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 from multidict import MultiDict
 
-from clickhouse.feed import read_clicks, stream_clicks
+from clickhouse.export import Page, pages
+from clickhouse.feed import read_clicks
 from links import catalog
 from schemas.click import ClickPage, ClickRecord
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.key import Key
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
-from services.downloads import Download, Format, download
+from services.downloads import Download, Format
 from services.links import LinkService
 from services.reports.service import ReportService
+from services.spreadsheet import _FORMULA, BOM, csv_lines
 from services.stores import Stores
 from services.transfer import cells
 
 FILTERS = ("code", "bots", "from", "to", "tz", "tag", "domain", *DIMENSIONS)
 
 _IDS_PER_QUERY = 2000
-_UNNAMED = b'"code":null'  # Within a value, its quotation marks would be escaped.
+_CHUNK_BYTES = 256 * 1024  # A whole page would be copied again and again on its way out.
+# A click whose link has no code. Within a value, these quotation marks would be escaped.
+_UNNAMED = {"jsonl": re.compile(rb'"code":null'), "csv": re.compile(rb'\+00:00",\d+,"",')}
 
 _decode_lines = msgspec.json.Decoder(ClickRecord).decode_lines
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -64,22 +69,26 @@ class ClickService:
     async def export(self, caller: Key, chosen: ClickQuery, kind: Format) -> Download:
         caller.require("read")
 
-        pages = stream_clicks(self._stores.history, chosen.query, chosen.bots)
+        async def chunks() -> AsyncIterator[bytes]:
+            # The header waits for the first page, so that a failure can still be answered.
+            head = BOM + csv_lines([ClickRecord.__struct_fields__]) if kind == "csv" else b""
+            async for page in pages(self._stores.history, chosen.query, chosen.bots):
+                text = await self._text(page, kind)
+                for start in range(0, len(text), _CHUNK_BYTES):
+                    yield head + text[start : start + _CHUNK_BYTES]
+                    head = b""
+            yield head
 
-        async def records(page: bytes) -> list[ClickRecord]:
-            return await self._named(await asyncio.to_thread(_decode_lines, page))
+        return Download("clicks", kind, chunks(), await self._reports.caveats(caller, chosen.query))
 
-        async def lines() -> AsyncIterator[bytes]:
-            async for page in pages:
-                yield _encode_lines(await records(page)) if _UNNAMED in page else page
-            yield b""
-
-        if kind == "jsonl":
-            file = Download("clicks", kind, lines())
-        else:
-            batches = (await records(page) async for page in pages)
-            file = download("clicks", kind, ClickRecord.__struct_fields__, batches, astuple)
-        return file._replace(notes=await self._reports.caveats(caller, chosen.query))
+    async def _text(self, page: Page, kind: Format) -> bytes:
+        text = await (page.csv(_FORMULA) if kind == "csv" else page.json_lines())
+        if not _UNNAMED[kind].search(text):
+            return text
+        clicks = await self._named(await asyncio.to_thread(_decode_lines, await page.json_lines()))
+        if kind == "csv":
+            return await asyncio.to_thread(csv_lines, map(astuple, clicks))
+        return await asyncio.to_thread(_encode_lines, clicks)
 
     async def _named(self, clicks: list[ClickRecord]) -> list[ClickRecord]:
         """The history learns of a new link a moment later than of its first click."""

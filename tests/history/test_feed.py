@@ -4,16 +4,17 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from clickhouse import feed, scan
+from clickhouse import export, feed, scan
 from clickhouse.dump import COLUMNS, INDEX, dump, is_empty, load
 from clickhouse.erasure import erase
-from clickhouse.feed import read_clicks, stream_clicks
+from clickhouse.feed import read_clicks
 from clickhouse.migrate import migrate
 from clickhouse.writer import write_links
 from schemas.click import ClickRecord
 from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid, Unreadable
 from schemas.stats import StatsQuery
+from services.spreadsheet import _FORMULA, csv_lines
 from tests.history.samples import (
     BOT,
     LINK,
@@ -34,7 +35,7 @@ ALL = StatsQuery()
 @pytest.fixture
 def small_pages(monkeypatch):
     monkeypatch.setattr(scan, "PAGE_ROWS", 4)
-    monkeypatch.setattr(feed, "PAGE_ROWS", 4)
+    monkeypatch.setattr(export, "PAGE_ROWS", 4)
 
 
 def ids(hits):
@@ -43,7 +44,7 @@ def ids(hits):
 
 async def streamed(ch, query, bots):
     decode = msgspec.json.Decoder(ClickRecord).decode_lines
-    return [decode(page) async for page in stream_clicks(ch, query, bots)]
+    return [decode(await page.json_lines()) async for page in export.pages(ch, query, bots)]
 
 
 async def drain(ch, cursor=None, query=ALL, limit=2, bots=True):
@@ -82,8 +83,29 @@ async def test_a_file_holds_what_a_poller_gets_in_the_same_form(ch):
         (NOW, None),
         (NOW + timedelta(milliseconds=120), odd.agent),
     }
-    file = b"".join([page async for page in stream_clicks(ch, ALL, True)])
-    assert sorted(file.splitlines()) == sorted(map(msgspec.json.encode, items))
+    [page] = [page async for page in export.pages(ch, ALL, True)]
+    assert sorted((await page.json_lines()).splitlines()) == sorted(map(msgspec.json.encode, items))
+
+
+async def test_the_engine_writes_csv_as_python_does(ch):
+    starts = [
+        "",
+        "'",
+        "''",
+        "a",
+        '"',
+        ",",
+        "\0",
+        *(c for c in map(chr, range(0x3100)) if c.isspace()),
+    ]
+    texts = [a + b + c for a in starts for b in ("", "'", " ") for c in ("", *"=+-@ü\\", "=1\n=2")]
+    await write_links(ch, [link(code="-a", external_id="=1")])
+    later = click(NOW + timedelta(milliseconds=5), OTHER, visitor=7, qr=True)
+    await write_clicks(ch, [later, *(click(agent=t, city=t, utm_term=t) for t in texts)])
+    [page] = [page async for page in export.pages(ch, ALL, True)]
+    [records] = await streamed(ch, ALL, True)
+    assert [record.agent or "" for record in records] == [*texts, ""]
+    assert await page.csv(_FORMULA) == csv_lines(map(msgspec.structs.astuple, records))
 
 
 async def test_a_poller_sees_late_clicks_once_and_replays_never(ch, monkeypatch):

@@ -200,6 +200,14 @@ def test_clicks_as_files(hop, code):
     assert "own export" in reasons(load(hop.api, download("csv")))[2]
 
 
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_a_file_names_a_link_that_was_made_a_moment_ago(hop, kind):
+    for _ in range(5):  # The history learns of each within a second or so.
+        code = hop.shorten()["code"]
+        load(hop.api, jsonl(click(code)))
+        assert f'"{code}"' in hop.api.get("/clicks", params={"code": code, "format": kind}).text
+
+
 @pytest.mark.parametrize(
     "query",
     ["limit=0", "cursor=x", "bots=2", "by=os", "format=xml", "format=csv&limit=5", "tag=a&tag=b"],

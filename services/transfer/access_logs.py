@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from services.transfer.dates import from_log
+from services.transfer.dates import iso_day
 from services.transfer.records import Lines, Record
 
-
-def _line_pattern(quoted: str) -> re.Pattern[str]:
-    # Apache's vhost_combined puts the host first. Whatever follows the agent is left alone.
-    return re.compile(
-        rf"(?:(\S++) )??(\S++) \S++ \S++ \[([^\]]{{20,35}}+)\] {quoted} (\d{{3}}) \S++"
-        rf"(?: {quoted} {quoted})?"
-    )
-
-
-_LINE = _line_pattern(r'"((?:[^"\\]++|\\.)*+)"')
-_PLAIN_LINE = _line_pattern(r'"([^"]*+)"')  # Much faster, for a line with no backslash.
+_QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
+# Apache's vhost_combined puts the host first. Whatever follows the agent is left alone.
+_LINE = re.compile(
+    rf"(?:(\S++) )??(\S++) \S++ \S++ \[([^\]]{{20,35}})\] {_QUOTED} (\d{{3}}) \S++"
+    rf"(?: {_QUOTED} {_QUOTED})?"
+)
+# Nearly every redirect is of this form, which one pass takes apart, if it has no backslash.
+_USUAL = re.compile(
+    r"(?:([^ ]++) )??([^ ]++) - - \[(\d\d/\w{3}/\d{4}):(\d\d:\d\d:\d\d) ([+-]\d{4})\] "
+    r'"([A-Z]++) /([^?" ]*+)\??([^" ]*+) HTTP/[\d.]++" 30[12378] [\d-]++ "([^"]*+)" "([^"]*+)"'
+)
 _REQUEST = re.compile(r"([A-Z]+) (?:https?://[^/ ]*)?/([^? ]*)\??(\S*)(?: HTTP/\S+)?")
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
 _REDIRECTS = frozenset({"301", "302", "303", "307", "308"})
@@ -42,24 +42,32 @@ class AccessLog:
 
 
 def _record(number: int, line: str) -> Record:
-    if not (found := (_LINE if "\\" in line else _PLAIN_LINE).match(line)):
+    if "\\" not in line and line.isprintable() and (found := _USUAL.match(line)):
+        host, address, day, clock, offset, method, path, query, referrer, agent = found.groups("")
+        time = f"{iso_day(day)}T{clock}{offset}"  # Which is read far faster.
+    elif found := _LINE.match(line):
+        host, address, time, request, status, referrer, agent = found.groups("")
+        asked = _REQUEST.fullmatch(_unescaped(request)) if status in _REDIRECTS else None
+        if not asked:
+            return Record(number)
+        if found[7] is None:
+            fault = "The line has no user agent, which the combined format adds."
+            return Record(number, fault=fault)
+        method, path, query = asked.groups()
+        agent, referrer = _unescaped(agent), _unescaped(referrer)
+    else:
         return Record(number, fault="This is not a line of a combined log.")
-    host, address, time, request, status, referrer, agent = found.groups()
-    asked = _REQUEST.fullmatch(_unescaped(request)) if status in _REDIRECTS else None
-    if not asked:
-        return Record(number)
-    if agent is None:
-        return Record(number, fault="The line has no user agent, which the combined format adds.")
+    start, end = found.span(found.re.groups)
     values = {
-        "host": host or "",
-        "code": unquote(asked[2]),
-        "query": asked[3],
-        "method": asked[1],
-        "time": from_log(time),
-        "ip": address,  # It may be a host's name instead.
-        "user_agent": _unescaped(agent),
-        "referrer": _unescaped(referrer),
-        "id": line[: found.start(7)] + line[found.end(7) :],  # All but the agent.
+        "host": host,
+        "code": unquote(path) if "%" in path else path,
+        "query": query,
+        "method": method,
+        "time": time,
+        "ip": address,
+        "user_agent": agent,
+        "referrer": referrer,
+        "id": line[:start] + line[end:],  # All but the agent.
     }
     return Record(number, values)
 

@@ -26,6 +26,7 @@ from streams.labels import DAY, without_address
 from visitors.addresses import without_addresses
 
 _IMPORTED = 1 << 31
+_EMPTY = blake2b(digest_size=8)  # To copy it costs less than to begin another.
 _DOTTED = re.compile(r"\.\d{1,3}\.\d{1,3}\.\d")
 
 
@@ -50,7 +51,9 @@ def salts_of_key(salts: Mapping[int, bytes], name: str) -> dict[int, bytes]:
 
 def _hash(key: bytes, text: str) -> int:
     """Of 63 bits. A key in front is as safe with BLAKE2 as its own `key`, and costs less."""
-    return int.from_bytes(blake2b(key + text.encode(), digest_size=8).digest()) >> 1
+    state = _EMPTY.copy()
+    state.update(key + text.encode())
+    return int.from_bytes(state.digest()) >> 1
 
 
 def _masked(text: str, address: str) -> str:
@@ -85,7 +88,8 @@ class ClickIds:
         new = {}
         for place, (line, whole) in enumerate(zip(lines, wholes, strict=True)):
             hit = line.hit
-            day, agent = hit.time // DAY, without_address(hit).agent
+            day = hit.time // DAY
+            agent = (without_address(hit) if hit.address in hit.agent else hit).agent
             # The agent apart, as a version such as 126.0.0.0 looks like an address too.
             masked = _masked(line.content, hit.address)
             outline = _hash(self._secret, f"{hit.link_id} {agent}\n{masked}") >> 39

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from clickhouse.lookup import stored_at
 from clickhouse.writer import write_columns
 from schemas.key import Key
-from schemas.problems import Invalid, Unreadable
+from schemas.problems import Unreadable
 from schemas.stats import parse_zone
 from services.stores import Stores
 from services.transfer.access_logs import AccessLog, log_in
 from services.transfer.click_ids import ClickIds, salts_of_key
-from services.transfer.click_rows import COLUMNS, ClickLines, ImportedHit, read_hit
+from services.transfer.click_rows import COLUMNS, ClickLines, ImportedHit, read_hits
 from services.transfer.click_targets import Targets
 from services.transfer.dates import DateOrder, Dates
 from services.transfer.disk_map import DiskMap, temporary_map
@@ -34,6 +34,7 @@ from streams.labels import DAY
 from visitors.hit_fields import campaign_of, clean_query
 
 BATCH = 10_000
+_CHUNK_CHARACTERS = 100_000  # Of the rows that are read together.
 
 # Two keys that import one file at once must each see what the other has stored.
 _storing = asyncio.Lock()
@@ -80,7 +81,8 @@ async def import_clicks(
             pass
         dates.settle()
         run = _Run(stores, caller, domain, seen, is_log=is_log, dry_run=options.dry_run)
-        async for batch in passes.batches("importing", _hits(records, dates), BATCH):
+        hits = _hits(records, passes.lines, dates)
+        async for batch in passes.batches("importing", hits, BATCH):
             await run.take(batch)
 
     notes = dates.notes
@@ -115,17 +117,26 @@ def _surveyed(records: Iterable[Record], dates: Dates) -> Iterator[object]:
         yield None
 
 
-def _hits(records: Iterable[Record], dates: Dates) -> Iterator[ImportedHit | Rejection | None]:
+def _chunks(records: Iterable[Record], lines: Lines) -> Iterator[list[Record]]:
+    chunk, end = [], _CHUNK_CHARACTERS
+    for record in records:
+        chunk.append(record)
+        if lines.done > end:
+            yield chunk
+            chunk, end = [], lines.done + _CHUNK_CHARACTERS
+    yield chunk
+
+
+def _hits(
+    records: Iterable[Record], lines: Lines, dates: Dates
+) -> Iterator[ImportedHit | Rejection | None]:
     """None stands for a line of a log that is no redirect."""
     now = datetime.now(UTC)
     is_log = isinstance(records, AccessLog)
-    for record in records:
-        try:
-            if record.fault:
-                raise Invalid(record.fault)
-            yield None if is_log and not record.values else read_hit(record, dates, now)
-        except Invalid as problem:
-            yield Rejection(record.line, problem.detail)
+    for chunk in _chunks(records, lines):
+        rows = [record for record in chunk if record.values or record.fault or not is_log]
+        yield from [None] * (len(chunk) - len(rows))
+        yield from read_hits(rows, dates, now) if rows else ()
 
 
 def _campaign(query: str, destination: str) -> str:

@@ -1,7 +1,12 @@
-"""A past visit from one row of a file, before its link is known."""
+"""Past visits from the rows of a file, before their links are known."""
 
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from itertools import compress, count, repeat
+from operator import not_
+from socket import AF_INET, inet_pton
+from types import NoneType
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +17,8 @@ from schemas.problems import Invalid
 from services.transfer import cells
 from services.transfer.cells import is_empty, quoted
 from services.transfer.click_ids import Line
-from services.transfer.dates import Dates
+from services.transfer.dates import Dates, plain_millis
+from services.transfer.imports import Rejection
 from services.transfer.records import Columns, JsonLines, Record
 from visitors.addresses import clean_address
 from visitors.hit_fields import (
@@ -24,6 +30,8 @@ from visitors.hit_fields import (
     country_code,
     is_scan,
 )
+
+T = TypeVar("T")
 
 _NAMES = {
     "code": "shorturl short_code keyword",
@@ -41,6 +49,14 @@ COLUMNS = Columns(_NAMES, required=["code", "time", "user_agent"])
 _EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
 _CLOCK_SLACK = timedelta(minutes=5)
 _LONGEST_EMPTY = 4  # NULL.
+_TEXTS = (
+    *("host", "domain", "query", "method", "ip", "user_agent", "referrer", "language", "country"),
+    "id",
+)
+_OUR_OWN = (
+    "This click comes from Hopcount's own export, and would count twice or lose its "
+    "visitor. Move a history with `hopcount backup` and `hopcount restore`."
+)
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 _FIELD: Any = Literal[tuple(_NAMES)]
@@ -90,75 +106,148 @@ class ImportedHit(Line, gc=False):
     query: str
 
 
-def _text(value: object, field: str) -> str:
-    if value is None:
-        return ""
-    if type(value) is str and len(text := value.strip()) > _LONGEST_EMPTY:
-        return text
-    return "" if is_empty(value) or value == "-" else cells.text(value, field)
+class _Batch:
+    """Rows, read a field at a time. `faults` keeps the first one of each row, by its place."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._rows = [record.values for record in records]
+        self.fields: set[str] = set().union(*self._rows)
+        self.faults = {place: x.fault for place, x in enumerate(records) if x.fault}
+
+    def values(self, field: str) -> list[Any]:
+        if field not in self.fields:
+            return [None] * len(self._rows)
+        return [row.get(field) for row in self._rows]
+
+    def refuse(self, faulty: Iterable[object], reason: str) -> None:
+        for place in compress(count(), faulty):
+            self.faults.setdefault(place, reason)
+
+    def each(self, read: Callable[[Any], T], values: Sequence[Any], otherwise: T) -> list[T]:
+        found = []
+        for value in values:
+            try:
+                found.append(read(value))
+            except Invalid as problem:
+                self.faults.setdefault(len(found), problem.detail)
+                found.append(otherwise)
+        return found
+
+    def texts(self, field: str) -> list[str]:
+        if field not in self.fields:
+            return [""] * len(self._rows)
+        values = self.values(field)
+        if not set(map(type, values)) <= {str, NoneType}:
+            values = self.each(lambda value: cells.text(value, field), values, "")
+        texts = [value.strip() if value else "" for value in values]
+        short = {text for text in texts if len(text) <= _LONGEST_EMPTY}
+        if empty := {text for text in short if text and (text == "-" or is_empty(text))}:
+            return ["" if text in empty else text for text in texts]
+        return texts
+
+
+def _once(read: Callable[[str], T], texts: Sequence[str]) -> list[T]:
+    """For a field with few distinct values."""
+    found = {text: read(text) for text in set(texts)}
+    return list(map(found.__getitem__, texts))
+
+
+def _clipped(texts: list[str], most: int) -> list[str]:
+    return [clip(text, most) for text in texts] if max(map(len, texts)) > most else texts
 
 
 def _time(value: object, dates: Dates, now: datetime) -> int:
-    try:
-        moment = dates.read(value, "time")
-    except Invalid:
-        if is_empty(value):
-            raise Invalid("time is required.") from None
-        raise
-    if moment < _EARLIEST or (moment > now and moment - now > _CLOCK_SLACK):
+    if is_empty(value):
+        raise Invalid("time is required.")
+    moment = dates.read(value, "time")
+    if not _EARLIEST <= moment <= now + _CLOCK_SLACK:
         raise Invalid(
             f"time {quoted(value)} is {'in the future' if moment > now else 'before 1971'}."
         )
     return floor_millis(moment)
 
 
-def read_hit(record: Record, dates: Dates, now: datetime) -> ImportedHit:
-    values = record.values
-    get, is_log = values.get, "host" in values
-    if "link_id" in values and "visitor" in values:
-        raise Invalid(
-            "This click comes from Hopcount's own export, and would count twice or lose its "
-            "visitor. Move a history with `hopcount backup` and `hopcount restore`."
-        )
-    code = cells.text(get("code"), "code")
-    if not code and not is_log:
-        raise Invalid("code is required.")
-    # Most rows lack most of these, and a call for each would be most of a row's cost.
-    domain = _text(values["domain"], "domain") if "domain" in values else ""
-    query = _text(values["query"], "query").removeprefix("?") if "query" in values else ""
-    method = _method(values["method"]) if "method" in values else "GET"
-    ip, agent = _text(get("ip"), "ip"), _text(get("user_agent"), "user_agent")
-    referrer = _text(values["referrer"], "referrer") if "referrer" in values else ""
-    language = _text(values["language"], "language") if "language" in values else ""
-    country = country_code(_text(values["country"], "country")) if "country" in values else ""
-    # As a spreadsheet may save a row's number.
-    given_id = _text(values["id"], "id").removesuffix(".0") if "id" in values else ""
-    address = clean_address(ip)
-    if ip and not address and not is_log:
-        raise Invalid("ip is not an IP address.")
-    time = _time(get("time"), dates, now)
-    private = "private" in values and _is_private(values["private"])
-    hit = Hit(
-        0,
-        time,
-        address,
-        clip(agent, MAX_AGENT),
-        clip(referrer, MAX_REFERRER),
-        language and clip(language, MAX_LANGUAGE),
-        head=method == "HEAD",
-        qr="qr" in query and is_scan(clean_query(query)),
-        private=private,
-        country=country,
+def _times(batch: _Batch, dates: Dates, now: datetime) -> list[int]:
+    values = batch.values("time")
+    first, last = floor_millis(_EARLIEST), floor_millis(now)
+    times = [time if first <= time <= last else 0 for time in map(plain_millis, values)]
+    for place in [place for place, time in enumerate(times) if not time]:
+        try:
+            times[place] = _time(values[place], dates, now)
+        except Invalid as problem:
+            batch.faults.setdefault(place, problem.detail)
+    return times
+
+
+def _addresses(texts: Sequence[str]) -> list[str]:
+    addresses = []
+    for text in texts:
+        try:
+            inet_pton(AF_INET, text)  # IPv4 has only one valid spelling.
+        except (OSError, ValueError):
+            text = text and clean_address(text)
+        addresses.append(text)
+    return addresses
+
+
+def read_hits(
+    records: Sequence[Record], dates: Dates, now: datetime
+) -> list[ImportedHit | Rejection]:
+    batch = _Batch(records)
+    if {"link_id", "visitor"} <= batch.fields:
+        batch.refuse(({"link_id", "visitor"} <= x.values.keys() for x in records), _OUR_OWN)
+    codes = batch.values("code")
+    if set(map(type, codes)) == {str}:
+        codes = list(map(str.strip, codes))
+    else:
+        codes = batch.each(lambda value: cells.text(value, "code"), codes, "")
+    if not (is_log := "host" in batch.fields):
+        batch.refuse(map(not_, codes), "code is required.")
+    hosts, domains, queries, methods, ips, agents, referrers, languages, countries, ids = map(
+        batch.texts, _TEXTS
+    )
+    addresses = _addresses(ips)
+    if not is_log:  # A log may give a host's name instead.
+        pairs = zip(ips, addresses, strict=True)
+        batch.refuse([ip and not address for ip, address in pairs], "ip is not an IP address.")
+    times = _times(batch, dates, now)
+    queries = _once(lambda query: query.removeprefix("?"), queries)
+    methods = _once(lambda method: method.upper() or "GET", methods)
+    private = batch.values("private")
+    hits = map(
+        Hit,
+        repeat(0),
+        times,
+        addresses,
+        _clipped(agents, MAX_AGENT),
+        _clipped(referrers, MAX_REFERRER),
+        _clipped(languages, MAX_LANGUAGE),
+        *(repeat(""), repeat("")),
+        [method == "HEAD" for method in methods],
+        _once(lambda query: is_scan(clean_query(query)), queries),
+        batch.each(_is_private, private, False) if "private" in batch.fields else repeat(False),
+        _once(country_code, countries),
     )
     # Stored ids follow from this list: if it changes, a file that was imported counts again.
-    rest = record.rest or None
-    content = (time, agent[MAX_AGENT:], referrer, language, method, query, rest, given_id)
-    target = Target(get("host", ""), domain, code, method)
-    return ImportedHit(hit, _encode(content).decode(), record.line, target, query)
-
-
-def _method(value: object) -> str:
-    return "GET" if value == "GET" else _text(value, "method").upper() or "GET"
+    contents = zip(
+        *(times, [agent[MAX_AGENT:] for agent in agents], referrers, languages, methods, queries),
+        [record.rest or None for record in records],
+        [each.removesuffix(".0") for each in ids],  # As a spreadsheet may save a row's number.
+        strict=True,
+    )
+    rows: list[ImportedHit | Rejection] = list(
+        map(
+            ImportedHit,
+            hits,
+            map(bytes.decode, map(_encode, contents)),
+            [record.line for record in records],
+            map(Target, hosts, domains, codes, methods),
+            queries,
+        )
+    )
+    for place, reason in batch.faults.items():
+        rows[place] = Rejection(records[place].line, reason)
+    return rows
 
 
 def _is_private(value: object) -> bool:

@@ -34,28 +34,32 @@ _CLOCK = re.compile(
     r" ?(z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?(?: utc| \([\w ]+\))?)?",
     re.IGNORECASE,
 )
-_LOG_DAY = re.compile(r"(\d\d)/(\w{3})/(\d{4}):")
-_LOG_CLOCK = re.compile(r"\d\d:\d\d:\d\d [+-]\d{4}")
 _EPOCH = re.compile(r"\d{9,10}(\.\d{1,9})?|\d{12,13}")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _LONGEST = 80
+_EPOCH_START = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def _tidy(value: object) -> str:
     return " ".join(str(value)[:_LONGEST].split())
 
 
-def from_log(time: str) -> str:
-    """02/Mar/2024:11:00:00 +0100 in ISO 8601, which is read far faster. Other text is kept."""
-    day = _log_day(time[:12])
-    return day + time[12:].replace(" ", "") if day and _LOG_CLOCK.fullmatch(time, 12) else time
+def plain_millis(value: object) -> int:
+    """Since the epoch, for ISO 8601 with an offset, as most are. For the rest 0: see `Dates`."""
+    if not isinstance(value, str) or value[4:5] != "-":
+        return 0
+    try:
+        since = datetime.fromisoformat(value) - _EPOCH_START
+    except (ValueError, TypeError):
+        return 0
+    return (since.days * 86_400 + since.seconds) * 1000 + since.microseconds // 1000
 
 
 @lru_cache(maxsize=64)
-def _log_day(text: str) -> str:
-    found = _LOG_DAY.fullmatch(text)
-    month = found and _MONTHS.get(found[2].lower())
-    return f"{found[3]}-{month:02}-{found[1]}T" if found and month else ""
+def iso_day(logged: str) -> str:
+    """02/Mar/2024 as 2024-03-02. With a month that is none, the result is no date either."""
+    day, month, year = logged.split("/")
+    return f"{year}-{_MONTHS.get(month.lower(), 0):02}-{day}"
 
 
 class Dates:
@@ -98,12 +102,6 @@ class Dates:
 
     def read(self, value: object, field: str) -> datetime:
         """The instant, in UTC."""
-        if isinstance(value, str) and value[4:5] == "-" and len(value) <= _LONGEST:
-            try:  # Most are plain ISO 8601, and need none of the patterns.
-                if (moment := datetime.fromisoformat(value)).tzinfo:
-                    return moment.astimezone(UTC)
-            except (ValueError, OverflowError):
-                pass
         written = _tidy(value)
         if _SERIAL.fullmatch(written):
             raise Invalid(

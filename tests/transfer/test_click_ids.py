@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from clickhouse.lookup import StoredId
 from schemas.click import Hit
-from services.transfer.click_ids import ClickIds, Line
+from services.transfer.click_ids import ClickIds, Line, _masked
 from services.transfer.disk_map import temporary_map
+from visitors.addresses import without_addresses
 
 SECRET = bytes(32)
 
@@ -53,3 +54,8 @@ def test_without_the_salt_nothing_in_an_id_depends_on_the_address():
     assert ids[0].segment >> 16 == ids[1].segment >> 16
     [other] = load(set(), [line(0, "192.0.2.1")], b"another")
     assert len({(each.segment % 2**16, each.position) for each in (*ids, other)}) == 3
+
+
+@given(st.lists(st.ip_addresses().map(str) | st.text("19af.: ", max_size=9), max_size=4))
+def test_a_line_that_is_not_searched_for_addresses_has_none(parts):
+    assert _masked(text := "".join(parts), "") == without_addresses(text)

@@ -13,7 +13,7 @@ from clickhouse.records import CELLS, VALUES, chosen_hits, records_sql
 from clickhouse.scan import months
 from schemas.stats import StatsQuery
 
-PAGE_ROWS = 30_000
+PAGE_ROWS = 60_000  # A query costs as much as some 8,000 rows.
 
 # All text came in as UTF-8, so it needs no check on the way out.
 _FORMATTING = """

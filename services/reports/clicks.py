@@ -28,8 +28,7 @@ FILTERS = ("code", "bots", "from", "to", "tz", "tag", "domain", *DIMENSIONS)
 
 _IDS_PER_QUERY = 2000
 _CHUNK_BYTES = 256 * 1024  # A whole page would be copied again and again on its way out.
-# A click whose link has no code. Within a value, these quotation marks would be escaped.
-_UNNAMED = {"jsonl": re.compile(rb'"code":null'), "csv": re.compile(rb'\+00:00",\d+,"",')}
+_CSV_WITHOUT_CODE = re.compile(rb'\+00:00",\d+,"",')
 
 _decode_lines = msgspec.json.Decoder(ClickRecord).decode_lines
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -38,6 +37,11 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 class ClickQuery(Struct, frozen=True):
     query: StatsQuery
     bots: bool = False  # Whether to add them to people's clicks.
+
+
+def _lacks_a_code(text: bytes, kind: Format) -> bool:
+    # Within a value, these quotation marks would be escaped.
+    return bool(_CSV_WITHOUT_CODE.search(text)) if kind == "csv" else b'"code":null' in text
 
 
 class ClickService:
@@ -83,7 +87,7 @@ class ClickService:
 
     async def _text(self, page: Page, kind: Format) -> bytes:
         text = await (page.csv(_FORMULA) if kind == "csv" else page.json_lines())
-        if not _UNNAMED[kind].search(text):
+        if not _lacks_a_code(text, kind):
             return text
         clicks = await self._named(await asyncio.to_thread(_decode_lines, await page.json_lines()))
         if kind == "csv":

@@ -52,6 +52,7 @@ def log_line(visit):
 
 
 def _start(hop):
+    hop.api.headers["Connection"] = "close"  # It would idle out during the other's turn.
     hop.start()
     for first in range(0, LINKS, 1000):
         links = [sample_link(n) | {"custom_alias": f"link-{n}"} for n in range(first, first + 1000)]

@@ -109,6 +109,3 @@ def click_files(options):
                 theirs = statistics.median(run[1] for run in runs)
                 figure += f" ({ratio:.1f} times the baseline's {theirs:,.0f})"
             show(f"{name}, rows per CPU second", figure)
-
-
-BENCHMARKS = (click_files,)

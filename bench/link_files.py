@@ -161,6 +161,3 @@ def link_files(options):
             for _ in zip(*runs, strict=True):
                 pass
             _show(links, *trials)
-
-
-BENCHMARKS = (link_files,)

@@ -3,14 +3,12 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from functools import cache
-from typing import Any
 
 from msgspec import Struct
 
-from clickhouse.clock import instant
 from clickhouse.connection import ClickHouse, Parameters
 from clickhouse.records import CELLS, VALUES, chosen_hits, records_sql
-from clickhouse.scan import months
+from clickhouse.scan import after, key_values, months
 from schemas.stats import StatsQuery
 
 PAGE_ROWS = 60_000  # A query costs as much as some 8,000 rows.
@@ -48,8 +46,8 @@ async def pages(ch: ClickHouse, query: StatsQuery, bots: bool) -> AsyncIterator[
         bounds = {**chosen.parameters, "month": month, "skipped": PAGE_ROWS - 1}
         # Finding the end of a page by its keys alone spares reading rows of the next one.
         while ends := await ch.rows("bulk", _last_key(rest), bounds):
-            yield Page(ch, f"{rest} AND NOT {_after('last')}", bounds | _key("last", ends[0]))
-            rest, bounds = f"{whole} AND {_after('done')}", bounds | _key("done", ends[0])
+            yield Page(ch, f"{rest} AND NOT {after('last')}", bounds | key_values("last", ends[0]))
+            rest, bounds = f"{whole} AND {after('done')}", bounds | key_values("done", ends[0])
         yield Page(ch, rest, bounds)
 
 
@@ -59,17 +57,6 @@ def _last_key(condition: str) -> str:
         WHERE {condition} ORDER BY link_id, time, segment, position
         LIMIT 1 OFFSET {{skipped:UInt32}}
     """
-
-
-def _key(name: str, values: list[Any]) -> dict[str, object]:
-    return {f"{name}{place}": value for place, value in enumerate(values)}
-
-
-def _after(name: str) -> str:
-    """Spelled out, since the index is of no use to a comparison of tuples."""
-    link, time = f"{{{name}0:UInt64}}", instant(f"{name}1")
-    return f"""(link_id > {link} OR link_id = {link} AND (time > {time} OR time = {time}
-        AND (segment, position) > ({{{name}2:UInt64}}, {{{name}3:UInt32}})))"""
 
 
 @cache

@@ -14,12 +14,17 @@ ROW_COLUMNS = (*CLICK_COLUMNS, "version")
 ROW = ", ".join("toUnixTimestamp64Milli(time)" if name == "time" else name for name in ROW_COLUMNS)
 PAGE_ROWS = 20_000
 
-# Spelled out, since the index is of no use to a comparison of tuples.
-_AFTER = f"""(link_id > {{after_link:UInt64}} OR link_id = {{after_link:UInt64}} AND (
-    time > {instant("after_time")} OR time = {instant("after_time")} AND (
-        segment > {{after_segment:UInt64}}
-        OR segment = {{after_segment:UInt64}} AND position > {{after_position:UInt32}})))"""
-_KEY = ("after_link", "after_time", "after_segment", "after_position")
+
+def after(name: str) -> str:
+    """Hits past a sort key. Spelled out, since the index is of no use to a comparison of tuples."""
+    link, time = f"{{{name}0:UInt64}}", instant(f"{name}1")
+    return f"""(link_id > {link} OR link_id = {link} AND (time > {time} OR time = {time}
+        AND (segment, position) > ({{{name}2:UInt64}}, {{{name}3:UInt32}})))"""
+
+
+def key_values(name: str, row: Sequence[Any]) -> dict[str, object]:
+    """The parameters of `after`, from a row that begins with the sort key."""
+    return {f"{name}{place}": value for place, value in enumerate(row[:4])}
 
 
 async def months(ch: ClickHouse, workload: WorkloadName, chosen: Condition) -> list[int]:
@@ -32,18 +37,18 @@ async def scan(ch: ClickHouse, chosen: Condition) -> AsyncIterator[Sequence[list
     """Each hit once, month by month (UTC), and within a month by link and then time."""
     # A month is a partition, so a page has only a few parts to merge.
     for month in await months(ch, "bulk", chosen):
-        after: dict[str, object] = {}
+        done: dict[str, object] = {}
         while True:
             sql = f"""
                 SELECT {ROW} FROM stored_hits FINAL
                 WHERE toYYYYMM(time) = {{month:UInt32}}
-                    AND {_AFTER if after else 1} AND {chosen.sql}
+                    AND {after("done") if done else 1} AND {chosen.sql}
                 ORDER BY link_id, time, segment, position LIMIT {{rows:UInt32}}
             """
-            parameters = {**chosen.parameters, **after, "month": month, "rows": PAGE_ROWS}
+            parameters = {**chosen.parameters, **done, "month": month, "rows": PAGE_ROWS}
             rows = await ch.rows("bulk", sql, parameters)
             if rows:
-                after = dict(zip(_KEY, rows[-1], strict=False))
+                done = key_values("done", rows[-1])
                 yield rows
             if len(rows) < PAGE_ROWS:
                 break

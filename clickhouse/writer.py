@@ -12,7 +12,7 @@ from schemas.click import COLUMNS, Click, Columns
 from schemas.link import Link
 
 CLICK_COLUMNS = Click.__struct_fields__
-_LINK_COLUMNS = (*(column.name for column in views.LINKS), "revision", "purged")
+LINK_COLUMNS = (*(column.name for column in views.LINKS), "revision", "purged")
 
 _ENCODER = msgspec.json.Encoder()
 
@@ -47,9 +47,14 @@ def _joined(batches: Iterable[Columns]) -> tuple[int, bytes]:
 async def write_links(ch: ClickHouse, links: Sequence[Link]) -> None:
     """The highest revision of each link wins, in whatever order they arrive."""
     if links:
-        await ch.insert(
-            "write", "stored_links", _LINK_COLUMNS, lambda: _ENCODER.encode_lines(map(_row, links))
-        )
+        await write_link_columns(ch, {n: [getattr(x, n) for x in links] for n in LINK_COLUMNS})
+
+
+async def write_link_columns(ch: ClickHouse, columns: Columns) -> None:
+    def encode() -> bytes:
+        return _ENCODER.encode({name: _storable(columns[name]) for name in LINK_COLUMNS})
+
+    await ch.insert("write", "stored_links", LINK_COLUMNS, encode, COLUMN_FORMAT)
 
 
 async def links_revision(ch: ClickHouse) -> int:
@@ -58,10 +63,11 @@ async def links_revision(ch: ClickHouse) -> int:
     return int(revision)
 
 
-def _row(link: Link) -> list[object]:
-    values = (getattr(link, column) for column in _LINK_COLUMNS)
-    return [_time(value) if isinstance(value, datetime) else value for value in values]
+def _storable(values: Sequence[object]) -> Sequence[object]:
+    if not isinstance(next(filter(None, values), None), datetime):
+        return values
+    return [_time(value) if isinstance(value, datetime) else None for value in values]
 
 
 def _time(moment: datetime) -> str:
-    return min(max(moment, _EARLIEST), _LATEST).astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
+    return min(max(moment, _EARLIEST), _LATEST).astimezone(UTC).isoformat(" ", "microseconds")[:-6]

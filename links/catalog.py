@@ -99,9 +99,11 @@ async def every_link(database: Database, batch: int = 1000) -> AsyncIterator[lis
         yield links_of(columns)
 
 
-async def changed_since(database: Database, revision: int, limit: int) -> list[Link]:
-    query = SELECT_LINKS.where(links.c.revision > revision).order_by(links.c.revision)
-    return links_of(await database.columns(query.limit(limit)))
+async def changed_since(
+    database: Database, revision: int, fields: Collection[str], limit: int
+) -> Columns:
+    query = select(*(links.c[name] for name in fields)).where(links.c.revision > revision)
+    return await database.columns(query.order_by(links.c.revision).limit(limit))
 
 
 async def tags(database: Database, limit: int = 200) -> list[str]:

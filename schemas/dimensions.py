@@ -1,7 +1,7 @@
 """The one table of dimensions. Reports, filters, SQL views, exports and the dashboard follow it.
 
-A new one also needs its field in `Click`, its value in `streams/enrichment.py`, and a column
-from a migration of the history.
+A new one also needs its value in `streams/labels.py`, and a column from a migration of the
+history.
 """
 
 from typing import Literal

@@ -12,16 +12,16 @@ from typing import Any
 BOM = "\ufeff".encode()  # Without it, Excel reads UTF-8 as a legacy code page.
 
 # Text that already looks escaped is escaped once more, so that reading it back is exact.
-_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
+FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
 _WORDS = {True: '"true"', False: '"false"', None: '""'}
 
 
 def escape(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if FORMULA.match(text) else text
 
 
 def unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def _quoted(text: str) -> str:
@@ -48,7 +48,7 @@ def _cells(column: Sequence[Any]) -> Iterable[str]:
         return map(str, column)
     if kinds <= {bool, NoneType}:
         return map(_WORDS.__getitem__, column)
-    if kinds <= {str, NoneType} and not any(map(_FORMULA.match, filter(None, column))):
+    if kinds <= {str, NoneType} and not any(map(FORMULA.match, filter(None, column))):
         return [_quoted(text) if text else '""' for text in column]
     return map(_cell, column)
 

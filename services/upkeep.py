@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from clickhouse import erasure
 from clickhouse.connection import ClickHouse
-from clickhouse.writer import links_revision, write_links
+from clickhouse.writer import LINK_COLUMNS, links_revision, write_link_columns
 from database.connection import Database
 from links import catalog, edits
 
@@ -26,10 +26,12 @@ class LinkMirror:
         revision, self._revision = self._revision, None
         if revision is None:
             revision = await links_revision(self._history)
-        while changed := await catalog.changed_since(self._database, revision, _BATCH):
-            await write_links(self._history, changed)
-            revision = changed[-1].revision
-            if len(changed) < _BATCH:
+        while changed := await catalog.changed_since(
+            self._database, revision, LINK_COLUMNS, _BATCH
+        ):
+            await write_link_columns(self._history, changed)
+            revision = changed["revision"][-1]
+            if len(changed["revision"]) < _BATCH:
                 break
         self._revision = revision
 

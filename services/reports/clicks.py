@@ -20,7 +20,7 @@ from schemas.stats import StatsQuery
 from services.downloads import Download, Format
 from services.links import LinkService
 from services.reports.service import ReportService
-from services.spreadsheet import _FORMULA, BOM, csv_lines
+from services.spreadsheet import BOM, FORMULA, csv_lines
 from services.stores import Stores
 from services.transfer import cells
 
@@ -86,7 +86,7 @@ class ClickService:
         return Download("clicks", kind, chunks(), await self._reports.caveats(caller, chosen.query))
 
     async def _text(self, page: Page, kind: Format) -> bytes:
-        text = await (page.csv(_FORMULA) if kind == "csv" else page.json_lines())
+        text = await (page.csv(FORMULA) if kind == "csv" else page.json_lines())
         if not _lacks_a_code(text, kind):
             return text
         clicks = await self._named(await asyncio.to_thread(_decode_lines, await page.json_lines()))

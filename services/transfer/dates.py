@@ -119,6 +119,8 @@ class Dates:
     def _place(self, moment: datetime, field: str) -> datetime:
         if not self._zone:
             raise Invalid(f"{field} has no offset. End it with Z or one like +02:00, or set tz.")
+        if self._zone.key == "UTC":  # Its clocks never change.
+            return moment.replace(tzinfo=UTC)
         local = moment.replace(tzinfo=self._zone)
         if not self.notes and local.utcoffset() != local.replace(fold=1).utcoffset():
             self.notes.append(

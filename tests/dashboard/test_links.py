@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from tests.dashboard.browsing import settle
-from tests.install import eventually
+from tests.install import CHROME, eventually
 
 ODD_URL = "https://example.com/a%2Fb%20c?flag&q=red+shoes&sig=x%2By&t=1&t=2&f[0]=a#x\\y"
 
@@ -340,6 +340,7 @@ def test_an_older_tab_keeps_a_domains_other_field_and_purged_codes_can_be_releas
 def test_a_double_click_on_continue_still_arrives(blank_page, site):
     arrival = f"{site.api_url}/healthz"
     link = site.shorten(arrival, password="open", max_clicks=1)
+    blank_page.set_extra_http_headers({"User-Agent": CHROME})  # A headless one is a bot.
     blank_page.goto(link["short_url"])
     blank_page.get_by_label("Password").fill("open")
     with frozen_for(site.children()["redirect-1"], seconds=1):  # So that both are sent.

@@ -14,7 +14,7 @@ from schemas.click import ClickRecord
 from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid, Unreadable
 from schemas.stats import StatsQuery
-from services.spreadsheet import _FORMULA, csv_lines
+from services.spreadsheet import FORMULA, csv_lines
 from tests.history.samples import (
     BOT,
     LINK,
@@ -105,7 +105,7 @@ async def test_the_engine_writes_csv_as_python_does(ch):
     [page] = [page async for page in export.pages(ch, ALL, True)]
     [records] = await streamed(ch, ALL, True)
     assert [record.agent or "" for record in records] == [*texts, ""]
-    assert await page.csv(_FORMULA) == csv_lines(map(msgspec.structs.astuple, records))
+    assert await page.csv(FORMULA) == csv_lines(map(msgspec.structs.astuple, records))
 
 
 async def test_a_poller_sees_late_clicks_once_and_replays_never(ch, monkeypatch):

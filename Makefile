@@ -4,7 +4,7 @@ SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
 PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$python $(SUPPORTED) && echo $$python && exit; done; echo python3)
 # Tests mostly wait for other processes, so more of them than there are cores can run at once.
-JOBS ?= 3
+JOBS ?= 4
 # The tests start hundreds of processes, which would each compile the code anew.
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin

@@ -18,10 +18,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SHARING = {"backup", "dashboard", "faults", "history", "transfer"}  # Fixtures, between files.
+_SLOW = {"backup", "dashboard", "faults", "running"}  # They go first, so that all end together.
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Marks each test by what it needs, and groups those that share an install or an engine."""
+    items.sort(key=lambda item: item.path.parent.name not in _SLOW)
     for item in items:
         parameters = getattr(item, "callspec", None) and item.callspec.params.values()
         cluster = "servers" in item.fixturenames or any(p == "cluster" for p in parameters or ())
@@ -30,7 +34,9 @@ def pytest_collection_modifyitems(items):
         if "browser" in item.fixturenames:
             item.add_marker("browser")
         if not item.get_closest_marker("xdist_group"):
-            shared = "hop" if "hop" in item.fixturenames else item.path.parent.name
+            folder = item.path.parent.name
+            shared = folder if folder in _SHARING else f"{folder}-{item.path.stem}"
+            shared = "hop" if "hop" in item.fixturenames else shared
             item.add_marker(
                 pytest.mark.xdist_group(f"{shared}-{'cluster' if cluster else 'embedded'}")
             )

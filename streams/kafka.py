@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -11,8 +11,11 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
+    GroupCoordinatorNotAvailableError,
+    GroupLoadInProgressError,
     KafkaConnectionError,
     KafkaError,
+    NotCoordinatorForGroupError,
     TopicAlreadyExistsError,
     UnknownTopicOrPartitionError,
     for_code,
@@ -28,6 +31,11 @@ STAGES = {"enrich": HITS, "count": CLICKS, "store": CLICKS}
 
 MAX_RECORD_BYTES = 8 * 1024 * 1024
 _DEADLINE = 10.0
+_NO_COORDINATOR = (
+    GroupCoordinatorNotAvailableError,
+    GroupLoadInProgressError,
+    NotCoordinatorForGroupError,
+)
 
 
 class TopicsMissing(Unavailable):
@@ -39,6 +47,14 @@ class Position(Struct, frozen=True):
 
     next: int
     end: int
+
+
+async def _committed(admin: Any, group: str, parts: Sequence[TopicPartition]) -> Any:
+    """A broker that is new, or has just started, takes a moment to coordinate its groups."""
+    while True:
+        with suppress(*_NO_COORDINATOR):
+            return await admin.list_consumer_group_offsets(group, partitions=parts)
+        await asyncio.sleep(0.2)
 
 
 class Kafka:
@@ -167,7 +183,7 @@ class Kafka:
             if described["error_code"]:
                 raise for_code(described["error_code"])(name)
             parts = [TopicPartition(name, part["partition"]) for part in described["partitions"]]
-            committed = await admin.list_consumer_group_offsets(group, partitions=parts)
+            committed = await _committed(admin, group, parts)
             starts = await consumer.beginning_offsets(parts)
             ends = await consumer.end_offsets(parts)
         done = {part: mark.offset for part, mark in committed.items()}

@@ -155,7 +155,7 @@ def test_a_domain_can_have_targets_for_its_root_and_unknown_codes(hop, domain):
 
 @pytest.mark.parametrize("spell", [str.lower, str.title])
 def test_a_case_variant_of_anothers_alias_is_taken(hop, alias, spell):
-    owner, rival, code = hop.api_as("write"), hop.api_as("write"), spell(f"é-{alias}")
+    owner, rival, code = hop.api_as("write"), hop.api_as("write"), spell(f"éa-{alias}")
     assert create(owner, custom_alias=code).status_code == 201
     own = create(rival).json()["code"]
     for variant in {code.upper(), code.lower(), code.title()} - {code}:

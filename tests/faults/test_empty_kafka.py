@@ -1,9 +1,12 @@
 """Kafka comes back without its topics and offsets, as after the loss of its disk."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 
+from streams.kafka import HITS, Kafka, Position
+from streams.kafka_url import KafkaUrl
 from tests.faults.load import Load
 from tests.faults.outages import down
 from tests.faults.rig import Rig
@@ -34,3 +37,13 @@ def test_the_agents_set_it_up_again_and_skip_nothing(servers, own_kafka, tmp_pat
         rig.check(during)
         rig.check_reports(before.code, rig.check_history(before))
         assert "lost its place in Kafka" in rig.log and "Traceback" not in rig.log, rig.log
+
+
+@pytest.mark.servers
+async def test_a_new_broker_gives_positions_at_the_first_asking(own_kafka):
+    kafka = Kafka(KafkaUrl.parse(own_kafka.urls()["KAFKA_URL"]))
+    try:
+        await kafka.create_topics(1, timedelta(days=1))
+        assert await kafka.positions("enrich", HITS) == {0: Position(0, 0)}
+    finally:
+        await kafka.close()

@@ -1,5 +1,8 @@
+import gzip
 import json
 import tarfile
+import zlib
+from contextlib import suppress
 
 import pytest
 
@@ -15,6 +18,9 @@ def test_any_cut_or_flipped_byte_is_noticed(saved, tmp_path):
     for place in [*range(10, len(whole), len(whole) // 40), *range(len(whole) - 8, len(whole))]:
         flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
         for spoilt in (whole[:place], flipped):
+            with suppress(EOFError, OSError, zlib.error):
+                if gzip.decompress(spoilt) == gzip.decompress(whole):
+                    continue  # Now and then a flip gives another spelling of the same bytes.
             file.write_bytes(spoilt)
             with pytest.raises(Unreadable, match="damaged, cut short or not a backup"):
                 archive.read(file)

@@ -1,4 +1,4 @@
-"""An agent that does nothing: python -m bench.baselines faust SERVER TOPIC COUNT."""
+"""An agent that does nothing: python -m bench.baselines SERVER TOPIC COUNT."""
 
 import asyncio
 import os
@@ -43,4 +43,4 @@ def idle_agent(server, topic, count):
 
 
 if __name__ == "__main__":
-    {"faust": idle_agent}[sys.argv[1]](*sys.argv[2:])
+    idle_agent(*sys.argv[1:])

@@ -2,13 +2,12 @@
 
 import json
 import random
-import statistics
 import time
 from collections import defaultdict
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
-from bench.harness import cpu_seconds, folder, released, show
+from bench.harness import compared, cpu_seconds, folder, released, show
 from bench.sample_links import sample_link, wait_for_copy
 from bench.stream import Traffic
 from tests.install import Install
@@ -103,9 +102,5 @@ def click_files(options):
                 turns = [_rate(hop, _export, kind, span, 2 * ROWS) for hop in hops]
                 rates[f"export {name}"].append(turns)
         for name, runs in rates.items():
-            figure = f"{statistics.median(run[0] for run in runs):,.0f}"
-            if len(hops) > 1:
-                ratio = statistics.median(ours / theirs for ours, theirs in runs)
-                theirs = statistics.median(run[1] for run in runs)
-                figure += f" ({ratio:.1f} times the baseline's {theirs:,.0f})"
-            show(f"{name}, rows per CPU second", figure)
+            ours, theirs = [run[0] for run in runs], [rate for run in runs for rate in run[1:]]
+            show(f"{name}, rows per CPU second", compared(ours, theirs, "times the baseline's"))

@@ -107,7 +107,7 @@ def stream(options):
             }
 
         def theirs():
-            arguments = ["faust", idle.servers[0], idle.prefix + HITS, str(IDLE_RECORDS)]
+            arguments = [idle.servers[0], idle.prefix + HITS, str(IDLE_RECORDS)]
             command = [sys.executable, "-m", "bench.baselines", *arguments]
             return float(subprocess.check_output(command, cwd=ROOT))
 

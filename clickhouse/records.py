@@ -7,7 +7,7 @@ from schemas.click import ClickRecord
 from schemas.dimensions import LABELS
 from schemas.stats import StatsQuery
 
-_ID = "concat(leftPad(lower(hex(segment)), 16, '0'), '-', toString(position))"
+CLICK_ID = "concat(leftPad(lower(hex(segment)), 16, '0'), '-', toString(position))"
 # Empty means unknown.
 _TEXTS = {
     **{name: name for name in ("code", "domain", "agent")},
@@ -24,7 +24,7 @@ def _time(zone: str) -> str:
 
 
 VALUES = {
-    "id": _ID,
+    "id": CLICK_ID,
     "time": _time("Z"),
     "link_id": "link_id",
     **_OTHERS,

@@ -6,6 +6,7 @@ They run as their definer, so a user needs no grant on the tables.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from clickhouse.records import CLICK_ID
 from clickhouse.selection import PERSON, SQL_TYPES
 from schemas.dimensions import LABELS, Dimension
 
@@ -28,11 +29,10 @@ def _label(dimension: Dimension) -> Column:
 
 
 _TIME = "DateTime64(3, 'UTC')"
-_ID = "concat(leftPad(lower(hex(segment)), 16, '0'), '-', toString(position))"
 _VISITOR = "A hash that lasts one UTC day. NULL if the visitor opted out"
 
 _CLICKS = (
-    Column("id", "String", "The same for every copy of this hit", _ID),
+    Column("id", "String", "The same for every copy of this hit", CLICK_ID),
     Column("link_id", "UInt64", "Joins to links.id"),
     Column("time", _TIME, "When the request was answered"),
     Column("visitor", "Nullable(UInt64)", _VISITOR, "nullIf(visitor, 0)"),

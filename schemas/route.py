@@ -23,10 +23,10 @@ class RouteOptions(Struct, frozen=True, array_like=True, omit_defaults=True):
     password_hash: str | None = None
     rules: tuple[Rule, ...] = ()
 
-    def link_status(self, now: float, *, used_up: bool = False) -> LinkStatus:
+    def link_status(self, now: float) -> LinkStatus:
         if self.gone:
             return "deleted"  # Or blocked, which a visitor is not told.
-        return status_at(now, self.starts_at, self.expires_at, used_up=used_up)
+        return status_at(now, self.starts_at, self.expires_at, used_up=False)
 
 
 PLAIN = RouteOptions()

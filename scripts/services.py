@@ -3,73 +3,134 @@
 `up` writes DIR/env with the four back-end URLs, and DIR/env.tls with the same four behind TLS.
 Each server has DIR/NAME.pid and DIR/NAME.log. `start DIR replica` adds a streaming replica of
 PostgreSQL and writes DIR/replica.url.
+
+`up --replicated` starts three each of postgres (under Patroni), etcd, redis, sentinel and kafka,
+named as in postgres-2, and writes only DIR/env. There, `kill` and `freeze` take postgres, redis or
+kafka for the member that leads, and `start` and `thaw` take them for all members.
 """
 
 import argparse
+import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed import packages
 from testbed.clickhouse import ClickHouse
-from testbed.kafka import Kafka
+from testbed.group import Group, start_all
+from testbed.kafka import Brokers, Kafka
+from testbed.patroni import Patronis
 from testbed.postgres import Postgres, Replica
 from testbed.redis import Redis
+from testbed.sentinel import Redises
 from testbed.server import Server
 from testbed.site import Failure, Site
 
-BACK_ENDS: dict[str, type[Server]] = {
+BACK_ENDS = {
     "HOPCOUNT_DATABASE_URL": Postgres,
     "HOPCOUNT_REDIS_URL": Redis,
     "HOPCOUNT_KAFKA_URL": Kafka,
     "HOPCOUNT_CLICKHOUSE_URL": ClickHouse,
 }
-SERVERS: dict[str, type[Server]] = {Replica.name: Replica}
-SERVERS |= {kind.name: kind for kind in BACK_ENDS.values()}
 
 
-def up(folder: Path, only: str | None) -> None:
-    packages.install()
-    packages.check()
-    site = Site.prepare(folder)
-    servers = {
-        setting: kind(site) for setting, kind in BACK_ENDS.items() if only in (None, kind.name)
+def groups(site: Site) -> dict[str, Group]:
+    found = (Patronis(site), Redises(site), Brokers(site)) if site.replicated else ()
+    return {group.name: group for group in found}
+
+
+def servers(site: Site) -> dict[str, Server]:
+    kinds = (ClickHouse,) if site.replicated else (Replica, *BACK_ENDS.values())
+    found = [kind(site) for kind in kinds]
+    for group in groups(site).values():
+        found += (*group.members, *group.electors)
+    return {server.name: server for server in found}
+
+
+def up(folder: Path, only: str | None, replicated: bool) -> None:
+    packages.install(replicated)
+    packages.check(replicated)
+    site = Site.prepare(folder, replicated)
+    stores = {
+        setting: groups(site).get(kind.kind) or kind(site)
+        for setting, kind in BACK_ENDS.items()
+        if only in (None, kind.kind)
     }
     try:
-        with ThreadPoolExecutor(len(servers)) as pool:
-            list(pool.map(Server.start, servers.values()))
+        start_all(list(stores.values()))
     except BaseException:
         down(folder)
         raise
-    (folder / "env").write_text("".join(f"{k}={s.url()}\n" for k, s in servers.items()))
-    (folder / "env.tls").write_text("".join(f"{k}={s.tls_url()}\n" for k, s in servers.items()))
+    settings: dict[str, str] = {}
+    for setting, store in stores.items():
+        settings |= store.settings() if isinstance(store, Group) else {setting: store.url()}
+    (folder / "env").write_text("".join(f"{k}={url}\n" for k, url in settings.items()))
+    if not site.replicated:
+        (folder / "env.tls").write_text("".join(f"{k}={s.tls_url()}\n" for k, s in stores.items()))
 
 
 def down(folder: Path) -> None:
     if Site.exists(folder):
-        for kind in SERVERS.values():
-            kind(Site.load(folder)).stop()
+        for server in servers(Site.load(folder)).values():
+            server.stop()
+
+
+def members(site: Site) -> None:
+    described = {
+        name: {
+            "pids": server.pids(),
+            "ports": [port for of, port in site.ports.items() if f"{of}-".startswith(f"{name}-")],
+        }
+        for name, server in servers(site).items()
+    }
+    print(json.dumps(described))
+
+
+def act(site: Site, verb: str, name: str) -> None:
+    known = servers(site) | groups(site)
+    if not (target := known.get(name)):
+        raise Failure(f"There is no {name} in {site.folder}, only {', '.join(sorted(known))}")
+    if verb == "start":
+        target.start()
+    elif verb == "thaw":
+        for server in target.members if isinstance(target, Group) else [target]:
+            server.thaw()
+    else:
+        server = target.await_leader() if isinstance(target, Group) else target
+        if verb == "kill":
+            server.kill()
+        elif verb == "freeze":
+            server.freeze()
+        if site.replicated or verb == "leader":
+            print(server.name)
 
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="scripts/services", description=__doc__)
     verbs = root.add_subparsers(dest="verb", required=True)
-    verbs.add_parser("check", help="name what is missing, and install nothing")
-    install = verbs.add_parser("install", help="install what is missing")
-    install.add_argument("also", nargs="*", metavar="PACKAGE", help="more Debian packages")
     for verb, does in {
+        "check": "name what is missing, and install nothing",
+        "install": "install what is missing",
         "up": "install what is missing and start the servers",
         "down": "stop the servers and keep their data",
+        "members": "print each server's process ids and ports, as JSON",
+        "leader": "print the name of the member that leads, once there is one",
         "kill": "kill -9 one server",
         "start": "start one server on its old port and data",
+        "freeze": "stop all processes of one server with SIGSTOP",
+        "thaw": "let them go on",
     }.items():
         command = verbs.add_parser(verb, help=does)
-        command.add_argument("folder", metavar="DIR", type=lambda text: Path(text).resolve())
+        if verb in ("check", "install", "up"):
+            command.add_argument("--replicated", action="store_true", help="with failover")
+        if verb == "install":
+            command.add_argument("also", nargs="*", metavar="PACKAGE", help="more Debian packages")
+        elif verb != "check":
+            command.add_argument("folder", metavar="DIR", type=lambda text: Path(text).resolve())
         if verb == "up":
-            command.add_argument("--only", choices=[kind.name for kind in BACK_ENDS.values()])
-        if verb in ("kill", "start"):
-            command.add_argument("name", choices=SERVERS)
+            command.add_argument("--only", choices=[kind.kind for kind in BACK_ENDS.values()])
+        if verb in ("leader", "kill", "start", "freeze", "thaw"):
+            command.add_argument("name", metavar="NAME")
     return root
 
 
@@ -77,17 +138,17 @@ def main() -> None:
     args = parser().parse_args()
     match args.verb:
         case "check":
-            packages.check()
+            packages.check(args.replicated)
         case "install":
-            packages.install(args.also)
+            packages.install(args.replicated, args.also)
         case "up":
-            up(args.folder, args.only)
+            up(args.folder, args.only, args.replicated)
         case "down":
             down(args.folder)
-        case "kill":
-            SERVERS[args.name](Site.load(args.folder)).kill()
-        case "start":
-            SERVERS[args.name](Site.load(args.folder)).start()
+        case "members":
+            members(Site.load(args.folder))
+        case verb:
+            act(Site.load(args.folder), verb, args.name)
 
 
 if __name__ == "__main__":

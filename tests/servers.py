@@ -1,6 +1,7 @@
 """The real Kafka, Redis, PostgreSQL and ClickHouse of scripts/services."""
 
 import asyncio
+import json
 import os
 import secrets
 import subprocess
@@ -32,24 +33,39 @@ def postgres(url, statement):
 
 
 class Servers:
-    def __init__(self, folder, only=None):
+    def __init__(self, folder, only=None, replicated=False):
         self.folder, self._only = Path(folder), [f"--only={only}"] if only else []
+        self._shape = ["--replicated"] if replicated else []
 
     def __enter__(self):
-        missing = subprocess.run([SCRIPT, "check"], capture_output=True, text=True)
+        missing = subprocess.run([SCRIPT, "check", *self._shape], capture_output=True, text=True)
         if missing.returncode:
             pytest.skip(f"the cluster shape: {(missing.stdout + missing.stderr).strip()}")
-        self._run("up", *self._only)
+        self._run("up", *self._only, *self._shape)
         return self
 
     def __exit__(self, *_):
         self._run("down")
 
     def _run(self, verb, *names):
-        subprocess.run([SCRIPT, verb, self.folder, *names], check=True, timeout=600)
+        command = [SCRIPT, verb, self.folder, *names]
+        return subprocess.check_output(command, text=True, timeout=600).strip()
 
     def kill(self, name):
-        self._run("kill", name)
+        """Returns the member's name, which for a replicated store is its leader's."""
+        return self._run("kill", name)
+
+    def freeze(self, name):
+        return self._run("freeze", name)
+
+    def thaw(self, name):
+        self._run("thaw", name)
+
+    def leader(self, name):
+        return self._run("leader", name)
+
+    def members(self):
+        return json.loads(self._run("members"))
 
     def start(self, name):
         self._run("start", name)
@@ -65,13 +81,12 @@ class Servers:
         return urls
 
     def settings(self, file="env"):
-        """The four URLs, with databases and topics that no other test uses."""
+        """The URLs, with databases and topics that no other test uses."""
         urls, name = self.urls(file), f"test_{secrets.token_hex(4)}"
         postgres(urls["DATABASE_URL"], f"CREATE DATABASE {name}")
         kafka = urls["KAFKA_URL"]
-        return {
-            "DATABASE_URL": _with_path(urls["DATABASE_URL"], name),
+        databases = urls.keys() - {"REDIS_URL", "KAFKA_URL"}
+        return {setting: _with_path(urls[setting], name) for setting in databases} | {
             "REDIS_URL": urls["REDIS_URL"],
             "KAFKA_URL": f"{kafka}{'&' if '?' in kafka else '?'}prefix={name}.",
-            "CLICKHOUSE_URL": _with_path(urls["CLICKHOUSE_URL"], name),
         }

@@ -11,7 +11,7 @@ FRONT = Path(__file__).parent.parent / "clickhouse_front.py"
 
 
 class ClickHouse(Server):
-    name = "clickhouse"
+    kind = "clickhouse"
 
     def prepare(self) -> list[str | Path]:
         self.data.mkdir(exist_ok=True)

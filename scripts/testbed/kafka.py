@@ -1,15 +1,17 @@
-"""One Apache Kafka node in KRaft mode, from the jars on Maven Central."""
+"""Apache Kafka in KRaft mode, as one node or three, from the jars on Maven Central."""
 
+import json
 import os
 import struct
 import tempfile
-import uuid
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
+from testbed.group import Group
 from testbed.server import Server
-from testbed.site import USER, run
+from testbed.site import NUMBERS, USER, run
 
 VERSION = "4.1.1"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hopcount"
@@ -41,7 +43,7 @@ def fetch_jars() -> None:
 
 
 class Kafka(Server):
-    name = "kafka"
+    kind = "kafka"
 
     def prepare(self) -> list[str | Path]:
         self.data.mkdir(exist_ok=True)
@@ -50,7 +52,7 @@ class Kafka(Server):
         if not (self.data / "logs/meta.properties").exists():
             run(
                 *(*JAVA, "kafka.tools.StorageTool", "format", "--config", config),
-                *("--cluster-id", uuid.uuid4().hex[:22]),
+                *("--cluster-id", sha256(self.site.password.encode()).hexdigest()[:22]),
                 *("--add-scram", f"{MECHANISM}=[name={USER},password={self.site.password}]"),
                 cwd=self.data,
             )
@@ -67,15 +69,17 @@ class Kafka(Server):
         return f"kafkas://{login}?mechanism={MECHANISM}&ca={quote(str(self.site.ca))}"
 
     def _settings(self) -> dict[str, object]:
-        address = self.site.address
-        clients = f"PLAINTEXT://{address('kafka')},SASL_SSL://{address('kafka-tls')}"
+        address, name = self.site.address, self.name
+        clients = f"PLAINTEXT://{address(name)},SASL_SSL://{address(f'{name}-tls')}"
+        nodes = {n: f"kafka-{n}" for n in NUMBERS} if self.number else {1: name}
+        voters = (f"{n}@{address(f'{node}-controller')}" for n, node in nodes.items())
         return {
             "process.roles": "broker,controller",
-            "node.id": 1,
+            "node.id": self.number or 1,
             "log.dirs": "logs",
-            "controller.quorum.voters": f"1@{address('kafka-controller')}",
+            "controller.quorum.voters": ",".join(voters),
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"{clients},CONTROLLER://{address('kafka-controller')}",
+            "listeners": f"{clients},CONTROLLER://{address(f'{name}-controller')}",
             "advertised.listeners": clients,
             "listener.security.protocol.map": (
                 "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
@@ -88,7 +92,10 @@ class Kafka(Server):
             "ssl.keystore.location": f"../{self.site.identity.name}",
             "auto.create.topics.enable": "false",
             "offsets.topic.num.partitions": 1,
-            "offsets.topic.replication.factor": 1,
+            "offsets.topic.replication.factor": len(nodes),
+            "min.insync.replicas": max(1, len(nodes) - 1),
+            # A node that is back soon leads partitions again, so that the next kill matters.
+            "leader.imbalance.check.interval.seconds": 5,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
@@ -100,3 +107,23 @@ class Kafka(Server):
             "num.io.threads": 2,
             "log.cleaner.dedupe.buffer.size": 4 << 20,
         }
+
+    def vote(self) -> tuple[int, int]:
+        """The last election that this node knows of, and the number of its winner."""
+        with suppress(OSError, ValueError):
+            state = json.loads((self.data / "logs/__cluster_metadata-0/quorum-state").read_text())
+            return state["leaderEpoch"], state["leaderId"]
+        return 0, 0
+
+
+class Brokers(Group[Kafka]):
+    """Each leads some partitions. The one that also controls the cluster counts as the leader."""
+
+    member = Kafka
+
+    def leader(self) -> Kafka | None:
+        _, number = max(member.vote() for member in self.members)
+        return next((m for m in self.members if m.number == number and m.running()), None)
+
+    def settings(self) -> dict[str, str]:
+        return {"HOPCOUNT_KAFKA_URL": f"kafka://{self.site.addresses('kafka-{}')}"}

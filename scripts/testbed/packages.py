@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from testbed import kafka, postgres
+from testbed import kafka, patroni, postgres
 from testbed.site import Failure, run
 
 POLICY = Path("/usr/sbin/policy-rc.d")
 
 
-def missing() -> list[str]:
+def missing(replicated: bool) -> list[str]:
     """The Debian names of the packages that are needed and absent."""
     present = {
         "default-jre-headless": _java_version() >= 17,
@@ -25,22 +25,28 @@ def missing() -> list[str]:
         "openssl": shutil.which("openssl"),
         "procps": shutil.which("pgrep"),
     }
+    if replicated:
+        present |= {"etcd-server": shutil.which("etcd"), "python3": patroni.PYTHON.exists()}
     return [package for package, found in present.items() if not found]
 
 
-def check() -> None:
-    _require(missing() + ([] if find_spec("chdb") else ["chdb (`make test` installs it)"]))
+def check(replicated: bool) -> None:
+    _require(
+        missing(replicated) + ([] if find_spec("chdb") else ["chdb (`make test` installs it)"])
+    )
 
 
-def install(also: Sequence[str] = ()) -> None:
-    wanted = [*missing(), *also]
+def install(replicated: bool, also: Sequence[str] = ()) -> None:
+    wanted = [*missing(replicated), *also]
     if wanted and os.geteuid() == 0 and shutil.which("apt-get"):
         _apt_install(wanted)
     elif also:
         raise Failure(f"Installing {', '.join(also)} takes root and apt-get")
-    _require(missing())
+    _require(missing(replicated))
     if not kafka.JARS.exists():
         kafka.fetch_jars()
+    if replicated and not patroni.library().exists():
+        patroni.fetch()
 
 
 def _require(absent: list[str]) -> None:

@@ -26,11 +26,16 @@ def programs() -> Path | None:
 
 
 class Postgres(Server):
-    name = "postgres"
+    kind = "postgres"
     # A fast shutdown, which also frees the shared memory that a kill would leave behind.
     stop_signal = signal.SIGINT
 
     def prepare(self) -> list[str | Path]:
+        self.make_files()
+        options = [f"--{key}={value}" for key, value in self.settings().items()]
+        return [_program("postgres"), "-D", "cluster", *options]
+
+    def make_files(self) -> None:
         self.data.mkdir(exist_ok=True)
         if OWNER and not self.data.is_symlink():
             self._hand_over(OWNER)
@@ -44,7 +49,9 @@ class Postgres(Server):
         identity.chmod(0o600)
         if OWNER:
             os.chown(identity, OWNER.pw_uid, OWNER.pw_gid)
-        settings = {
+
+    def settings(self) -> dict[str, object]:
+        return {
             "listen_addresses": HOST,
             "port": self.port,
             "unix_socket_directories": "",
@@ -57,8 +64,6 @@ class Postgres(Server):
             "ssl_cert_file": "../server.pem",
             "ssl_key_file": "../server.pem",
         }
-        options = [f"--{key}={value}" for key, value in settings.items()]
-        return [_program("postgres"), "-D", "cluster", *options]
 
     def create(self) -> None:
         self._run("initdb", "-D", "cluster", "-U", "postgres", "--no-sync", "--locale=C.UTF-8")
@@ -69,6 +74,7 @@ class Postgres(Server):
         # database that is created later.
         statements = (
             f"CREATE ROLE {USER} LOGIN CREATEDB REPLICATION PASSWORD '{self.site.password}'\n"
+            f"ALTER ROLE postgres PASSWORD '{self.site.password}'\n"
             f"GRANT pg_monitor TO {USER}\n"
             f"GRANT EXECUTE ON FUNCTION pg_wal_replay_pause(), pg_wal_replay_resume() TO {USER}\n"
             f"CREATE DATABASE {DATABASE} OWNER {USER}\n"
@@ -79,11 +85,6 @@ class Postgres(Server):
     def answers(self) -> bool:
         command = [_program("pg_isready"), "--quiet", "--dbname", self.url()]
         return subprocess.run(command, timeout=30).returncode == 0
-
-    def children(self, pid: int) -> list[int]:
-        # Each leads its own process group, so killpg would miss them.
-        found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, timeout=10)
-        return [int(child) for child in found.stdout.split()]
 
     def stop(self) -> None:
         super().stop()
@@ -117,7 +118,7 @@ class Postgres(Server):
 
 
 class Replica(Postgres):
-    name = "replica"
+    kind = "replica"
 
     def create(self) -> None:
         self._run(

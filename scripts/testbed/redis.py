@@ -8,7 +8,7 @@ from testbed.site import HOST, USER
 
 
 class Redis(Server):
-    name = "redis"
+    kind = "redis"
 
     def prepare(self) -> list[str | Path]:
         self.data.mkdir(exist_ok=True)

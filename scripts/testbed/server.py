@@ -10,20 +10,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from testbed.site import HOST, Failure, Site
 
 WAIT_SECONDS = 120
 
+T = TypeVar("T")
+
 
 class Server(ABC):
-    name: ClassVar[str]
+    kind: ClassVar[str]
     # The tests kill these servers anyway, so only one that needs a clean end is asked for it.
     stop_signal: ClassVar[int] = signal.SIGKILL
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, site: Site, number: int | None = None) -> None:
+        self.site, self.number = site, number
+        self.name = f"{self.kind}-{number}" if number else self.kind
         self.port = site.ports[self.name]
         self.data = site.folder / self.name
         self.log = site.folder / f"{self.name}.log"
@@ -36,18 +39,12 @@ class Server(ABC):
     @abstractmethod
     def answers(self) -> bool: ...
 
-    @abstractmethod
-    def url(self) -> str: ...
-
-    @abstractmethod
-    def tls_url(self) -> str: ...
-
     def process_options(self) -> dict[str, Any]:
         return {}
 
-    def children(self, pid: int) -> list[int]:
-        """The processes that a kill must end too."""
-        return []
+    def pids(self) -> list[int]:
+        """All its processes. PostgreSQL's each lead a group, so killpg would miss them."""
+        return family(int(self.pid_file.read_text())) if self.running() else []
 
     def running(self) -> bool:
         """A server inherits a lock on its pid file, so neither a zombie nor a reused id counts."""
@@ -73,11 +70,22 @@ class Server(ABC):
     def kill(self) -> None:
         self._end(signal.SIGKILL)
 
+    def freeze(self) -> list[int]:
+        frozen: list[int] = []
+        # Until none is new, as one may fork between the listing and the signal.
+        while new := [pid for pid in self.pids() if pid not in frozen]:
+            send(new, signal.SIGSTOP)
+            frozen += new
+        return frozen
+
+    def thaw(self) -> None:
+        send(self.pids(), signal.SIGCONT)
+
     def reply(self, request: bytes) -> bytes:
         """The start of the server's answer, or nothing if it gives none."""
         with suppress(OSError), socket.create_connection((HOST, self.port), timeout=2) as peer:
             peer.sendall(request)
-            return peer.recv(1024)
+            return peer.recv(4096)
         return b""
 
     def _launch(self, command: list[str | Path]) -> None:
@@ -96,28 +104,42 @@ class Server(ABC):
             print(process.pid, file=lock)
 
     def _end(self, how: int) -> None:
-        if self.running():
-            pid = int(self.pid_file.read_text())
-            # Frozen, it cannot fork a child that the list would miss.
-            _send(pid, signal.SIGSTOP)
-            for each in (*(self.children(pid) if how == signal.SIGKILL else ()), pid):
-                _send(each, how)
-            _send(pid, signal.SIGCONT)
-            self._wait(lambda: not self.running(), "did not end")
+        pids = self.freeze()
+        send(pids if how == signal.SIGKILL else pids[:1], how)
+        send(pids, signal.SIGCONT)
+        self._wait(lambda: not self.running(), "did not end")
         self.pid_file.unlink(missing_ok=True)
 
     def _wait(self, done: Callable[[], bool], otherwise: str) -> None:
-        deadline = time.monotonic() + WAIT_SECONDS
-        while not done():
-            if time.monotonic() > deadline:
-                raise self._failure(f"{otherwise} within {WAIT_SECONDS} s")
-            time.sleep(0.05)
+        if not wait(done):
+            raise self._failure(f"{otherwise} within {WAIT_SECONDS} s")
 
     def _failure(self, what: str) -> Failure:
         tail = self.log.read_text(errors="replace").splitlines()[-20:]
         return Failure("\n".join([f"{self.name} {what}. The end of {self.log}:", *tail]))
 
 
-def _send(pid: int, how: int) -> None:
-    with suppress(ProcessLookupError):
-        os.kill(pid, how)
+def wait(find: Callable[[], T]) -> T | None:
+    deadline, pause = time.monotonic() + WAIT_SECONDS, 0.02
+    while not (found := find()):
+        if time.monotonic() > deadline:
+            return None
+        time.sleep(pause := min(pause * 1.3, 0.3))
+    return found
+
+
+def family(pid: int) -> list[int]:
+    """A process, followed by its descendants."""
+    everyone, children = [], [pid]
+    while children:
+        everyone += children
+        parents = ",".join(map(str, children))
+        found = subprocess.run(["pgrep", "-P", parents], capture_output=True, timeout=30)
+        children = [int(child) for child in found.stdout.split()]
+    return everyone
+
+
+def send(pids: list[int], how: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, how)

@@ -17,6 +17,12 @@ LISTENERS = (
     *("postgres", "replica", "redis", "redis-tls", "clickhouse", "clickhouse-tls"),
     *("kafka", "kafka-tls", "kafka-controller"),
 )
+# Three of each, so that a majority and a synchronous standby are left when one is lost.
+NUMBERS = (1, 2, 3)
+MEMBER_LISTENERS = (
+    *("etcd-{}", "etcd-{}-peers", "postgres-{}", "postgres-{}-patroni", "redis-{}", "sentinel-{}"),
+    *("kafka-{}", "kafka-{}-tls", "kafka-{}-controller"),
+)
 # Below the ephemeral range, or an outgoing connection could take a killed server's port.
 PORTS = range(15_000, 32_000)
 
@@ -30,6 +36,7 @@ class Site:
     folder: Path
     ports: dict[str, int]
     password: str
+    replicated: bool = False
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -42,14 +49,20 @@ class Site:
         return cls(folder, **json.loads((folder / "site.json").read_text()))
 
     @classmethod
-    def prepare(cls, folder: Path) -> Self:
+    def prepare(cls, folder: Path, replicated: bool = False) -> Self:
         if not cls.exists(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _issue_certificate(folder)
-            ports = dict(zip(LISTENERS, _free_ports(len(LISTENERS)), strict=True))
-            facts = {"ports": ports, "password": secrets.token_hex(12)}
+            names = [*LISTENERS]
+            if replicated:
+                names += (name.format(n) for name in MEMBER_LISTENERS for n in NUMBERS)
+            ports = dict(zip(names, _free_ports(len(names)), strict=True))
+            facts = {"ports": ports, "password": secrets.token_hex(12), "replicated": replicated}
             (folder / "site.json").write_text(json.dumps(facts))
-        return cls.load(folder)
+        site = cls.load(folder)
+        if replicated and not site.replicated:
+            raise Failure(f"{folder} holds servers that are not replicated: choose another folder")
+        return site
 
     @property
     def ca(self) -> Path:
@@ -62,6 +75,10 @@ class Site:
 
     def address(self, listener: str) -> str:
         return f"{HOST}:{self.ports[listener]}"
+
+    def addresses(self, listener: str) -> str:
+        """Those of all members, for a listener such as `etcd-{}`."""
+        return ",".join(self.address(listener.format(number)) for number in NUMBERS)
 
     def login(self, listener: str) -> str:
         return f"{USER}:{self.password}@{self.address(listener)}"

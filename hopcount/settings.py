@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from ada_url import URL
 from platformdirs import user_data_dir
 
+from hopcount.sentinel_url import SentinelUrl
 from links.destinations import UNSAFE_SCHEMES
 from schemas.problems import Invalid
 from streams.kafka_url import KafkaUrl
@@ -67,6 +68,12 @@ def _url(*schemes: str) -> Callable[[str], str]:
         return text
 
     return parse
+
+
+def _redis(text: str) -> str | SentinelUrl:
+    if "sentinel" in text.partition(":")[0]:
+        return SentinelUrl.parse(text)
+    return _url("redis", "rediss", "unix")(text)
 
 
 def _number(most: int) -> Callable[[str], int]:
@@ -160,7 +167,7 @@ class Settings:
 
     database_url: str | None = _setting(_postgres, secret=True)
     database_replica_url: str | None = _setting(_postgres, secret=True)
-    redis_url: str | None = _setting(_url("redis", "rediss", "unix"), secret=True)
+    redis_url: str | SentinelUrl | None = _setting(_redis, secret=True)
     kafka_url: KafkaUrl | None = _setting(KafkaUrl.parse, secret=True)
     clickhouse_url: str | None = _setting(_web, secret=True)
     kafka_partitions: int = _setting(_number(1000), "6")

@@ -8,11 +8,11 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from redis.asyncio import Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
 from database.connection import Database
 from hopcount.runtime.data_folder import DataFolder
+from hopcount.runtime.redis_clients import open_redis
+from hopcount.sentinel_url import SentinelUrl
 from hopcount.settings import Settings
 from spool.shipper import Shipper
 from visitors.addresses import Proxies
@@ -53,16 +53,15 @@ class Backends(AsyncExitStack):
 
     @cached_property
     def redis(self) -> Redis | None:
-        if not self.settings.redis_url:
+        url = self.settings.redis_url
+        return open_redis(url, self._redis_seconds, self) if url else None
+
+    @cached_property
+    def redis_replica(self) -> Redis | None:
+        """For reads that may lag. It falls back on the leader while there is no replica."""
+        if not isinstance(url := self.settings.redis_url, SentinelUrl):
             return None
-        redis: Redis = Redis.from_url(
-            self.settings.redis_url,
-            socket_timeout=self._redis_seconds,
-            socket_connect_timeout=self._redis_seconds,
-            retry=Retry(NoBackoff(), 1),  # For a connection that predates a restart.
-        )
-        self.push_async_callback(redis.aclose)
-        return redis
+        return open_redis(url, self._redis_seconds, self, replica=True)
 
     @cached_property
     def counters(self) -> "Counters | None":

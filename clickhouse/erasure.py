@@ -33,6 +33,13 @@ async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> N
     await ch.execute("bulk", sql, {"ids": list(link_ids)})
 
 
+async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
+    """Those that the link database has lost. Their hits stay, as those visits did take place."""
+    if link_ids:
+        sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS}"
+        await ch.execute("bulk", sql, {"ids": list(link_ids)})
+
+
 async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, condition: str) -> None:
     parameters = {"ids": list(ids), "through": floor_millis(through)}
     mark = f"INSERT INTO erasures SELECT arrayJoin({_IDS}), {{through:Int64}}"

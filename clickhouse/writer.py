@@ -10,6 +10,7 @@ from clickhouse import views
 from clickhouse.connection import COLUMN_FORMAT, ClickHouse
 from schemas.click import COLUMNS, Click, Columns
 from schemas.link import Link
+from schemas.routing import Span
 
 CLICK_COLUMNS = Click.__struct_fields__
 LINK_COLUMNS = (*(column.name for column in views.LINKS), "revision", "purged")
@@ -61,6 +62,19 @@ async def links_revision(ch: ClickHouse) -> int:
     """The highest revision stored, or 0."""
     [[revision]] = await ch.rows("quick", "SELECT max(revision) FROM stored_links")
     return int(revision)
+
+
+async def links_written_within(ch: ClickHouse, spans: Sequence[Span]) -> list[int]:
+    """The links whose highest revision lies in one of these."""
+    within = (
+        "arrayExists((a, b) -> revision > a AND revision < b, {a:Array(UInt64)}, {b:Array(UInt64)})"
+    )
+    sql = f"""
+        SELECT id FROM stored_links FINAL
+        WHERE id IN (SELECT id FROM stored_links WHERE {within}) AND {within}
+    """
+    after, before = map(list, zip(*spans, strict=True))
+    return [int(link_id) for [link_id] in await ch.rows("bulk", sql, {"a": after, "b": before})]
 
 
 def _storable(values: Sequence[object]) -> Sequence[object]:

@@ -13,6 +13,7 @@ import msgspec
 from sqlalchemy import URL, Executable, Row, Select, bindparam, case, event, exc, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from database import eras
 from database.bulk import Columns, insert_rows, read_columns
 from database.direct import DirectReader
 from database.tables import install
@@ -31,7 +32,12 @@ _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=FAST", "busy_
 # Revisions keep up with the clock, so a restored or new database never reuses the ids
 # that an old history or cache still holds.
 _floor = case((install.c.revision > bindparam("now"), install.c.revision), else_=bindparam("now"))
-_TAKE = update(install).values(revision=_floor + bindparam("count")).returning(install.c.revision)
+_TAKE = (
+    update(install)
+    .where(eras.IS_CURRENT)
+    .values(revision=_floor + bindparam("count"))
+    .returning(install.c.revision)
+)
 
 
 class Write:
@@ -42,9 +48,6 @@ class Write:
         self.execute = connection.execute
         self.insert = partial(insert_rows, connection)
         self.revision = revision
-
-    async def outdate_caches(self) -> None:
-        await self.execute(update(install).values(edited=install.c.revision))
 
 
 class Database:
@@ -152,8 +155,11 @@ class Database:
     async def write(self, count: int = 1, seconds: float | None = TIMEOUT) -> AsyncIterator[Write]:
         """Writers go one at a time, so what one has checked stays true until it commits."""
         async with self._turn(seconds), self.transaction(seconds) as connection:
-            taken = await connection.execute(_TAKE, {"now": time.time_ns() // 1000, "count": count})
-            yield Write(connection, taken.scalar_one() - count + 1)
+            values = {"now": time.time_ns() // 1000, "count": count}
+            if (last := await connection.scalar(_TAKE, values)) is None:
+                await eras.begin(connection, values["now"])
+                last = (await connection.execute(_TAKE, values)).scalar_one()
+            yield Write(connection, last - count + 1)
 
     async def rows(
         self, statement: Executable, values: dict[str, Any] | None = None, seconds: float = TIMEOUT

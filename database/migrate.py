@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, DateTime, MetaData, Table, inspect, text
 
+from database import eras
 from database.connection import Database
 from database.tables import VERSION, Instant
 from schemas.problems import NewerFormat, Problem
@@ -45,6 +46,8 @@ async def migrate(database: Database, version: str = VERSION) -> None:
     async with database.transaction(seconds=600) as connection:
         await connection.execute(text(lock))
         await connection.run_sync(_upgrade, version)
+        if database.is_sqlite and version == VERSION:
+            await connection.execute(eras.END)
 
 
 async def stored_tables(database: Database) -> Mapping[str, Table]:

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Float,
     Integer,
     LargeBinary,
     MetaData,
@@ -46,7 +47,9 @@ install = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("revision", BigInteger),
-    Column("edited", BigInteger),  # The last revision that outdated a cache.
+    Column("edited", BigInteger),  # The change log lists every edit after this revision,
+    Column("trimmed", BigInteger),  # and every change of any kind after this one.
+    Column("server", Text),  # Which one took the last write.
     Column("next_number", BigInteger),  # Where the next leased range starts.
     Column("code_key", LargeBinary),
     Column("secret", LargeBinary),
@@ -76,16 +79,56 @@ links = Table(
     Column("search", Text),
 )
 
-# All that a redirect reads, in one row that needs no join. By `edited`, it is the change log.
+# All that a redirect reads, in one row that needs no join.
 routes = Table(
     "routes",
     metadata,
     Column("domain", Text, primary_key=True),
     Column("code", Text, primary_key=True),
-    Column("link_id", BigInteger),  # Null, as is the route, once the code is released.
+    Column("link_id", BigInteger),
     Column("route", LargeBinary),
-    Column("edited", BigInteger),
     Column("lower_code", Text),  # Only of an alias that has capitals.
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("revision", BigInteger, primary_key=True),
+    Column("time", Instant),
+    Column("actor", Text),
+    Column("action", Text),
+    Column("link_id", BigInteger),
+    Column("routes", LargeBinary),  # Only where caches must take note.
+    Column("cached", Boolean),  # Whether a CDN may hold an answer that this outdates.
+)
+
+# The cursors of those who must read every change. One process at a time has a follower's turn.
+followers = Table(
+    "followers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("revision", BigInteger),
+    Column("taken_until", Instant),
+)
+
+eras = Table(
+    "eras",
+    metadata,
+    Column("revision", BigInteger, primary_key=True),
+    Column("after", BigInteger),  # The last revision that is left of the era before.
+)
+
+# What each edge last said of itself.
+edges = Table(
+    "edges",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text),
+    Column("host", Text),
+    Column("seen_at", Instant),
+    Column("lag_seconds", Float),
+    Column("backlog_bytes", BigInteger),
+    Column("backlog_seconds", Float),
 )
 
 # Clicks that capped links have just spent, so that each can be given back or recognised.

@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Select, bindparam, column, func, select, t
 
 from database.bulk import Columns, among
 from database.connection import Database
-from database.tables import link_tags, links, routes
-from links import aliases
+from database.tables import install, link_tags, links, routes
+from links import aliases, changes
 from links.rows import SELECT_LINKS, link_of, links_of, lone_letters
 from links.validation import clean_text
 from schemas.link import Link, Listing
@@ -101,9 +101,21 @@ async def every_link(database: Database, batch: int = 1000) -> AsyncIterator[lis
 
 async def changed_since(
     database: Database, revision: int, fields: Collection[str], limit: int
-) -> Columns:
-    query = select(*(links.c[name] for name in fields)).where(links.c.revision > revision)
-    return await database.columns(query.order_by(links.c.revision).limit(limit))
+) -> tuple[Columns, int, bool]:
+    """The next links that were made or edited, the revision reached, and whether more may wait."""
+    query, latest = select(*(links.c[name] for name in fields)), links.c.revision
+    entries = await changes.links_after(database, revision, limit)
+    [(trimmed,)] = await database.rows(select(install.c.trimmed))
+    if revision < trimmed:
+        query = query.where(latest > revision, latest <= trimmed).order_by(latest).limit(limit)
+        found = await database.columns(query)
+        return found, found["revision"][-1] if found else trimmed, True
+    if not entries:
+        return {}, revision, False
+    # A link that has been edited again has a later entry.
+    query = query.where(among(links.c.id, "ids"), latest <= entries[-1][0])
+    found = await database.columns(query.params(ids=[link_id for _, link_id in entries]))
+    return found, entries[-1][0], len(entries) == limit
 
 
 async def tags(database: Database, limit: int = 200) -> list[str]:

@@ -33,18 +33,18 @@ def rival_taken(code: str) -> Taken:
     )
 
 
-def _by_domain(names: Iterable[ShortName]) -> Iterator[dict[str, object]]:
+def by_domain(names: Iterable[ShortName]) -> Iterator[dict[str, object]]:
     codes = defaultdict(list)
     for domain, code in names:
         codes[domain].append(code)
     return ({"domain": domain, "codes": wanted} for domain, wanted in codes.items())
 
 
-async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, int | None]:
-    """The link that holds each code that was ever used: None for a released code."""
+async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, int]:
+    """The link that holds each of these codes that is taken."""
     return {
         (str(values["domain"]), code): link_id
-        for values in _by_domain(names)
+        for values in by_domain(names)
         for code, link_id in await write.execute(_HOLDERS, values)
     }
 
@@ -55,7 +55,7 @@ async def case_rivals(write: Write, names: Iterable[ShortName]) -> dict[ShortNam
     An alias also answers when it is typed in another case, so a variant would take its visitors.
     """
     owners = defaultdict(set)
-    for values in _by_domain((domain, code.lower()) for domain, code in names):
+    for values in by_domain((domain, code.lower()) for domain, code in names):
         for query in _OWNERS_BY_CASE:
             for domain, code, owner in await write.execute(query, values):
                 owners[domain, code.lower()].add(owner)

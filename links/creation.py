@@ -6,12 +6,11 @@ from itertools import chain, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import delete, select, update
+from sqlalchemy import select, update
 
-from database.bulk import Values
 from database.connection import Database, Write
 from database.tables import domains, idempotency_keys, install, link_tags, links, routes
-from links import codes
+from links import changes, codes
 from links.code_holders import case_rivals, holders, rival_taken, taken
 from links.domains import unknown_domain
 from links.rows import SELECT_LINKS, link_of, link_row, reuse_key, route_rows, tag_rows
@@ -65,9 +64,11 @@ class Creator:
     async def _coded(self, draft: Draft) -> Draft:
         while (number := next(self._numbers, None)) is None:
             lease = update(install).values(next_number=install.c.next_number + LEASE)
-            [(end, self._key)] = await self._database.rows(
-                lease.returning(install.c.next_number, install.c.code_key)
-            )
+            async with self._database.write() as write:
+                leased = await write.execute(
+                    lease.returning(install.c.next_number, install.c.code_key)
+                )
+                end, self._key = leased.one()
             self._numbers = iter(range(end - LEASE, end))
         link = replace(draft.link, code=codes.code_for(number, self._key))
         return replace(draft, link=link, yields_to_rivals=False)
@@ -116,7 +117,7 @@ async def _removed_domains(write: Write, names: set[str]) -> set[str]:
 def _clash(
     draft: Draft,
     names: list[ShortName],
-    held: dict[ShortName, int | None],
+    held: dict[ShortName, int],
     rivals: dict[ShortName, set[str]],
 ) -> Taken | None:
     for domain, code in names:
@@ -132,7 +133,6 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
     reusable = await _reusable(write, drafts)
     names_of = [draft.link.short_names() for draft in drafts]
     held = await holders(write, chain.from_iterable(names_of))
-    released = {name for name, holder in held.items() if holder is None}
     yielding = [name for d in drafts if d.yields_to_rivals for name in d.link.short_names()]
     rivals = await case_rivals(write, yielding)
     removed = await _removed_domains(write, {draft.link.domain for draft in drafts})
@@ -169,22 +169,11 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
         results.append(Created(link))
 
     await write.insert(links, [link_row(link) for link in new])
-    await _insert_routes(write, [row for link in new for row in route_rows(link)], released)
+    await write.insert(routes, [row for link in new for row in route_rows(link)])
     await write.insert(link_tags, [row for link in new for row in tag_rows(link)])
     await write.insert(idempotency_keys, new_keys)
+    await changes.note_created(write, new)
     return results
-
-
-async def _insert_routes(write: Write, rows: list[Values], released: set[ShortName]) -> None:
-    releases = []
-    for domain, code in released.intersection(row[:2] for row in rows) if released else ():
-        name = {"domain": domain, "code": code}
-        edited = await write.execute(delete(routes).filter_by(**name).returning(routes.c.edited))
-        releases.append(update(routes).filter_by(**name).values(edited=edited.scalar_one()))
-    await write.insert(routes, rows)
-    # A release stays in the change log, for workers that have not read it yet.
-    for release in releases:
-        await write.execute(release)
 
 
 def _mismatch() -> Invalid:

@@ -12,7 +12,8 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from database.connection import Database, Write
-from database.tables import domains, links, routes
+from database.tables import domains, install, links, routes
+from links import changes
 from links.destinations import clean_destination, site_of
 from schemas.domain import Domain, DomainView
 from schemas.link import DEFAULT_DOMAIN, Link
@@ -102,27 +103,29 @@ class Domains:
         clean_url = await self.url_cleaner(self._stored_name(typed))
         return {field: clean_url(url, field) if url else None for field, url in targets.items()}
 
-    async def add(self, typed: str, targets: Targets) -> DomainView:
+    async def add(self, typed: str, targets: Targets, actor: str | None = None) -> DomainView:
         if not typed:
             raise Invalid("name is empty.", field="name")
         domain = Domain(self._stored_name(typed), **targets)
-        async with self._changing() as write:
+        async with self._changing(actor, "domain.added") as write:
             if domain.name == DEFAULT_DOMAIN or await _stored(write, domain.name):
                 raise Taken("That domain is already configured.", field="name")
             await write.execute(insert(domains), asdict(domain))
         return self._view(domain)
 
-    async def edit(self, typed: str, targets: Targets) -> DomainView:
+    async def edit(self, typed: str, targets: Targets, actor: str | None = None) -> DomainView:
         """The other fields stay as they are under the write lock, so that no edit is lost."""
-        async with self._changing() as write:
+        async with self._changing(actor, "domain.updated") as write:
             domain = replace(await self._existing(write, typed), **targets)
             await write.execute(delete(domains).filter_by(name=domain.name))
             await write.execute(insert(domains), asdict(domain))
         return self._view(domain)
 
-    async def remove(self, typed: str, *, release_purged: bool = False) -> None:
+    async def remove(
+        self, typed: str, actor: str | None = None, *, release_purged: bool = False
+    ) -> None:
         """A domain that has codes stays: its visitors would land on the default domain's links."""
-        async with self._changing() as write:
+        async with self._changing(actor, "domain.removed") as write:
             if (name := (await self._existing(write, typed)).name) == DEFAULT_DOMAIN:
                 raise Invalid("The default domain follows HOPCOUNT_BASE_URL and cannot be removed.")
             held = select(routes.c.code).filter_by(domain=name).join(links, _HOLDS)
@@ -139,18 +142,15 @@ class Domains:
                     code="domain_in_use",
                     details={"only_purged": True},
                 )
-            await write.execute(
-                update(routes)
-                .where(routes.c.domain == name, routes.c.link_id.is_not(None))
-                .values(link_id=None, route=None, edited=write.revision)
-            )
+            if (await write.execute(delete(routes).filter_by(domain=name))).rowcount:
+                await changes.empty_caches(write)
             await write.execute(delete(domains).filter_by(name=name))
 
     @asynccontextmanager
-    async def _changing(self) -> AsyncIterator[Write]:
+    async def _changing(self, actor: str | None, action: str) -> AsyncIterator[Write]:
         async with self._database.write() as write:
             yield write
-            await write.outdate_caches()
+            await changes.note(write, write.revision, actor, action, routes={})
         self._stale_at = 0
 
     async def _existing(self, write: Write, typed: str) -> Domain:
@@ -186,5 +186,9 @@ class Domains:
                 )
             await write.execute(delete(domains).filter_by(name=DEFAULT_DOMAIN))
             await write.execute(update(domains).filter_by(name=name).values(name=DEFAULT_DOMAIN))
-            await write.outdate_caches()
+            # Each link has a new revision and no entry.
+            await write.execute(update(install).values(trimmed=install.c.revision))
+            await changes.empty_caches(write)
+            last = write.revision + len(ids)
+            await changes.note(write, last, None, "domain.removed", routes={}, cached=True)
         self._stale_at = 0

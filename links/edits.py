@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, delete, update
 
 from database.connection import Database, Write
 from database.tables import admissions, idempotency_keys, link_tags, links, routes
+from links import changes
 from links.code_holders import case_rivals, holders, rival_taken, taken
 from links.rows import SELECT_LINKS, link_of, link_row, route_rows, tag_rows
 from schemas.link import Link
@@ -19,7 +20,13 @@ _KEEP_ADMISSIONS = timedelta(days=1)
 _BATCH = 100
 
 
-async def _save(write: Write, old: Link, new: Link) -> None:
+def _action(old: Link, new: Link) -> str:
+    if new.purged and not old.purged:
+        return "link.purged"
+    return "link.deleted" if new.deleted_at and not old.deleted_at else "link.updated"
+
+
+async def _save(write: Write, old: Link, new: Link, actor: str | None) -> None:
     row = dict(zip(links.c.keys(), link_row(new), strict=True))
     if old.max_clicks and new.max_clicks:
         del row["clicks_spent"]  # Redirectors spend clicks without the write lock.
@@ -28,10 +35,17 @@ async def _save(write: Write, old: Link, new: Link) -> None:
         old_tags = link_tags.c.tag.in_(old.tags)
         await write.execute(delete(link_tags).filter_by(link_id=old.id).where(old_tags))
         await write.insert(link_tags, tag_rows(new))
-    if route_rows(old) == route_rows(new) or old.purged:
-        return
+    rerouted = route_rows(old) != route_rows(new) and not old.purged
+    new_routes = await _reroute(write, old, new) if rerouted else None
+    cached = rerouted and bool(old.cache_seconds)
+    await changes.note(
+        write, new.revision, actor, _action(old, new), new.id, new_routes, cached=cached
+    )
+
+
+async def _reroute(write: Write, old: Link, new: Link) -> dict[str, bytes]:
     held = await holders(write, [(new.domain, new.code)])
-    if held.get((new.domain, new.code)) not in (None, new.id):
+    if held.get((new.domain, new.code), new.id) != new.id:
         raise taken(new.code)
     if new.code not in (old.code, *old.other_codes):
         rivals = await case_rivals(write, [(new.domain, new.code)])
@@ -39,21 +53,26 @@ async def _save(write: Write, old: Link, new: Link) -> None:
             raise rival_taken(new.code)
     codes = routes.c.code.in_([new.code, *new.other_codes])
     await write.execute(delete(routes).filter_by(domain=new.domain).where(codes))
-    await write.insert(routes, route_rows(new, edited=new.revision))
-    await write.outdate_caches()
+    await write.insert(routes, rows := route_rows(new, edited=new.revision))
+    return {f"{domain}/{code}": route for domain, code, _, route, _ in rows}
 
 
 async def _load(write: Write, link_id: int) -> Link:
     return link_of((await write.execute(SELECT_LINKS.where(links.c.id == link_id))).one())
 
 
-async def edit(database: Database, link_id: int, change: Callable[[Link], Link]) -> Link:
-    [link] = await edit_many(database, [link_id], change)
+async def edit(
+    database: Database, link_id: int, change: Callable[[Link], Link], actor: str | None = None
+) -> Link:
+    [link] = await edit_many(database, [link_id], change, actor)
     return link
 
 
 async def edit_many(
-    database: Database, link_ids: Sequence[int], change: Callable[[Link], Link]
+    database: Database,
+    link_ids: Sequence[int],
+    change: Callable[[Link], Link],
+    actor: str | None = None,
 ) -> list[Link]:
     """Applies `change` to each link as it is under the write lock, so that no edit is lost."""
     edited = []
@@ -65,7 +84,7 @@ async def edit_many(
                 new = replace(change(old), revision=revision)
                 if not (old.max_clicks and new.max_clicks):
                     new = replace(new, clicks_spent=0)  # A cap that is set anew starts from 0.
-                await _save(write, old, new)
+                await _save(write, old, new, actor)
                 edited.append(new)
     return edited
 
@@ -87,9 +106,9 @@ def tombstone(link: Link, now: datetime) -> Link:
     )
 
 
-async def release(database: Database, link_id: int, code: str, now: datetime) -> None:
+async def release(database: Database, link_id: int, code: str, now: datetime, actor: str) -> None:
     """Frees a link's earlier name, or the code of a deleted link, which is then purged."""
-    async with database.write() as write:
+    async with database.write(2) as write:
         old = await _load(write, link_id)
         if code != old.code:
             new = replace(old, other_codes=tuple(c for c in old.other_codes if c != code))
@@ -97,13 +116,11 @@ async def release(database: Database, link_id: int, code: str, now: datetime) ->
             new = tombstone(old, now)
         else:
             raise Invalid("Delete or rename the link before you release its code.", code="in_use")
-        await _save(write, old, replace(new, revision=write.revision))
-        await write.execute(
-            update(routes)
-            .filter_by(domain=old.domain, code=code, link_id=link_id)
-            .values(link_id=None, route=None, edited=write.revision)
-        )
-        await write.outdate_caches()
+        await _save(write, old, replace(new, revision=write.revision), actor)
+        held = delete(routes).filter_by(domain=old.domain, code=code, link_id=link_id)
+        if (await write.execute(held)).rowcount:
+            freed = {f"{old.domain}/{code}": None}
+            await changes.note(write, write.revision + 1, actor, "code.released", link_id, freed)
 
 
 async def _purge(database: Database, due: ColumnElement[bool], now: datetime) -> int:
@@ -113,7 +130,7 @@ async def _purge(database: Database, due: ColumnElement[bool], now: datetime) ->
         async with database.write(_BATCH) as write:
             for revision, row in enumerate(await write.execute(query), write.revision):
                 old = link_of(row)
-                await _save(write, old, replace(tombstone(old, now), revision=revision))
+                await _save(write, old, replace(tombstone(old, now), revision=revision), None)
                 purged += 1
     return purged
 
@@ -129,6 +146,7 @@ async def clean_up(database: Database, now: datetime, keep_expired: timedelta | 
         await connection.execute(
             delete(admissions).where(admissions.c.created_at < now - _KEEP_ADMISSIONS)
         )
+    await changes.trim(database, now)
     purged = await _purge(database, links.c.deleted_at < now - KEEP_DELETED, now)
     if keep_expired is not None:
         purged += await _purge(database, links.c.expiration_date < now - keep_expired, now)

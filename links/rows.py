@@ -52,12 +52,12 @@ def link_row(link: Link) -> Values:
     return (*astuple(link), reuse_key(link), search)
 
 
-def route_rows(link: Link, edited: int | None = None) -> list[Values]:
-    route = encode_route(route_of(link))
+def route_rows(link: Link, edited: int = 0) -> list[Values]:
+    route = encode_route(route_of(link, edited))
     rows: list[Values] = []
     for code in (link.code, *link.other_codes):
         lower = code.lower() if link.custom else code
-        rows.append((link.domain, code, link.id, route, edited, None if lower == code else lower))
+        rows.append((link.domain, code, link.id, route, None if lower == code else lower))
     return rows
 
 

@@ -16,7 +16,7 @@ from links.routing.resolver import Resolver
 from spool.writer import SpoolWriter
 
 _BOUNDS = (0.0001, 0.0005, 0.001, 0.005, 0.01, 0.02, 0.05, 0.25, 1.0, 5.0)
-_TIERS = ("redis", "replica", "primary", "missing", "not_found")
+_TIERS = ("redis", "replica", "disk", "primary", "missing", "not_found")
 _DROP_REASONS = ("spool_full", "disk_full", "disk_error")
 
 
@@ -56,7 +56,7 @@ class WorkerMetrics:
             sum_value=self._answer_counts.seconds,
         )
         tiers = {tier: self._resolver.other_hits[tier] for tier in _TIERS}
-        tiers["memory"] = self._resolver.memory_hits
+        tiers["memory"] = self._resolver.follower.memory.hits
         yield _counter("hopcount_lookups", "Look-ups by the tier that answered", "tier", tiers)
         yield CounterMetricFamily(
             "hopcount_lookup_batches", "Trips to the stores for misses", self._resolver.batches

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from links.destinations import with_query
 from links.routing import rules
 from links.routing.caps import Caps
+from links.routing.follower import Follower
 from redirect import answers
 from redirect.answers import Answer
 from redirect.passwords import PasswordCheck
@@ -41,10 +42,10 @@ class OptionHandler:
         caps: Caps,
         passwords: PasswordCheck,
         geo_file: Path,
-        secret: bytes,
+        follower: Follower,
     ) -> None:
         self._record, self._caps, self._passwords = recorder.record, caps, passwords
-        self._geo_file, self._secret = geo_file, secret
+        self._geo_file, self._follower = geo_file, follower
         self._refresh_geo_at = 0.0
 
     def visit(
@@ -122,6 +123,6 @@ class OptionHandler:
                 device, system = parsed.device, parsed.os
             if rule.languages:
                 spoken = languages.preferred_tag(visit.language)
-        # With the secret, or a click's variant would tell whether a guessed address fits it.
-        identity = self._secret + f"{route.link_id} {visit.address} {visit.agent}".encode()
+        # With the key, or a click's variant would tell whether a guessed address fits it.
+        identity = self._follower.key + f"{route.link_id} {visit.address} {visit.agent}".encode()
         return rules.Visitor(identity, country, device, system, spoken)

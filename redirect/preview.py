@@ -1,6 +1,7 @@
 """The page at `/{code}+`, and the abuse reports that it sends."""
 
-from database.connection import Database
+from collections.abc import Awaitable, Callable
+
 from links.screening import abuse
 from redirect import answers
 from redirect.answers import Answer
@@ -13,10 +14,12 @@ from visitors.addresses import network_of
 
 REPORTS_PER_VISITOR = "10/hour"
 
+FileReport = Callable[[int, str, str], Awaitable[None]]  # A link, a reason and details.
+
 
 class Preview:
-    def __init__(self, database: Database, limiter: Limiter) -> None:
-        self._database, self._limiter = database, limiter
+    def __init__(self, file_report: FileReport, limiter: Limiter) -> None:
+        self._file_report, self._limiter = file_report, limiter
 
     async def visit(self, visit: Visit, route: Route, code: str) -> Answer:
         options = route.options or PLAIN
@@ -49,5 +52,5 @@ class Preview:
         except SlowDown as slow:
             page = answers.notice(429, "Too many reports", "Please try again later.")
             return answers.retry_after(page, slow.retry_after)
-        await abuse.file_report(self._database, route.link_id, reason, details)
+        await self._file_report(route.link_id, reason, details)
         return answers.notice(200, "Thank you", "Your report was sent to this site's operator.")

@@ -31,13 +31,14 @@ class Redirector:
         self, resolver: Resolver, recorder: Recorder, options: OptionHandler, preview: Preview
     ) -> None:
         self._resolver, self._options, self._preview = resolver, options, preview
+        self._follower = resolver.follower
         self._record, self._answer = recorder.record, recorder.answer
         self._tasks: set[asyncio.Task[None]] = set()
 
     def serve(self, visit: Visit) -> None:
         """Sees to it that `visit.reply` is called, in a later turn of the loop."""
         domain = DEFAULT_DOMAIN
-        if self._resolver.domains and (host := _host_name(visit.host)) in self._resolver.domains:
+        if self._follower.domains and (host := _host_name(visit.host)) in self._follower.domains:
             domain = host
         if visit.prefetch:
             self._answer(visit, answers.no_prefetch())
@@ -104,7 +105,7 @@ class Redirector:
             return answers.api_elsewhere()
         if typed == "robots.txt":
             return answers.robots()
-        targets = self._resolver.domains.get(domain)
+        targets = self._follower.domains.get(domain)
         target = targets and (targets.not_found_url if typed else targets.root_url)
         if target and first not in aliases.RESERVED and not _leads_back(visit, target):
             return answers.redirect(target)

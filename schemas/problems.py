@@ -98,6 +98,10 @@ class Unavailable(Problem):
     code = "unavailable"
 
 
+class InDoubt(Unavailable):
+    """A write went unanswered, so it may yet take effect."""
+
+
 class NewerFormat(Problem):
     """Stored data comes from a later release, and must be left alone."""
 

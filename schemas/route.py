@@ -37,6 +37,7 @@ class Route(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     url: str
     alias: bool = False
     options: RouteOptions | None = None
+    edited: int = 0  # The revision of its last edit.
 
     def takes(self, method: str) -> bool:
         """Whether a request of this method is redirected, and so counted."""
@@ -47,9 +48,9 @@ class Route(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         return method == "POST" if options.password_hash else options.status in (307, 308)
 
 
-def route_of(link: Link) -> Route:
+def route_of(link: Link, edited: int = 0) -> Route:
     if link.deleted_at or link.blocked:
-        return Route(link.id, "", link.custom, RouteOptions(gone=True))
+        return Route(link.id, "", link.custom, RouteOptions(gone=True), edited)
     options = RouteOptions(
         expires_at=link.expiration_date.timestamp() if link.expiration_date else None,
         starts_at=link.starts_at.timestamp() if link.starts_at else None,
@@ -62,8 +63,14 @@ def route_of(link: Link) -> Route:
         password_hash=link.password_hash,
         rules=link.rules,
     )
-    return Route(link.id, link.long_url, link.custom, None if options == PLAIN else options)
+    return Route(link.id, link.long_url, link.custom, None if options == PLAIN else options, edited)
 
 
 encode_route = msgpack.Encoder().encode
 decode_route = msgpack.Decoder(Route).decode
+
+
+def revision_of(encoded: bytes) -> int:
+    """Of the write that made this route."""
+    route = decode_route(encoded)
+    return route.edited or route.link_id

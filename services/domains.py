@@ -19,15 +19,17 @@ class DomainService:
 
     async def add(self, caller: Key, domain: Domain) -> DomainView:
         caller.require("admin")
-        return await self._domains.add(domain.name, await self._targets(domain.name, domain))
+        return await self._domains.add(
+            domain.name, await self._targets(domain.name, domain), caller.name
+        )
 
     async def edit(self, caller: Key, name: str, patch: DomainPatch) -> DomainView:
         caller.require("admin")
-        return await self._domains.edit(name, await self._targets(name, patch))
+        return await self._domains.edit(name, await self._targets(name, patch), caller.name)
 
     async def remove(self, caller: Key, name: str, *, release_purged: bool = False) -> None:
         caller.require("admin")
-        await self._domains.remove(name, release_purged=release_purged)
+        await self._domains.remove(name, caller.name, release_purged=release_purged)
 
     async def _targets(self, name: str, given: Domain | DomainPatch) -> Targets:
         """Those that are given, checked as a link's destinations are."""

@@ -27,7 +27,9 @@ class ErasureService:
         now = datetime.now(UTC)
         await erasure.erase(self._stores.history, link.id, now)
         await forget_losses(self._stores.database, [link.id])
-        await edits.edit(self._stores.database, link.id, lambda old: replace(old, erased_at=now))
+        await edits.edit(
+            self._stores.database, link.id, lambda old: replace(old, erased_at=now), caller.name
+        )
 
     async def erase_links(self, caller: Key, which: Erasure) -> Erased:
         """Purges the links and erases their clicks. Their codes stay taken, and answer 410."""
@@ -43,10 +45,10 @@ class ErasureService:
             return replace(edits.tombstone(link, now), erased_at=through)
 
         # They keep their external id until the last step, so a call that fails can be repeated.
-        await edits.edit_many(database, ids, deleted)
+        await edits.edit_many(database, ids, deleted, caller.name)
         await erasure.erase_many(history, ids, through)
         await forget_losses(database, ids)
-        await write_links(history, await edits.edit_many(database, ids, purged))
+        await write_links(history, await edits.edit_many(database, ids, purged, caller.name))
         await erasure.forget_earlier_revisions(history, ids)
         return Erased([self._stores.domains.short_url(link) for link in links])
 

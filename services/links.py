@@ -213,7 +213,7 @@ class LinkService:
                 raise NotFound("This link has been purged.")
             return change(current)
 
-        return await edits.edit(self._database, link.id, unless_purged)
+        return await edits.edit(self._database, link.id, unless_purged, caller.name)
 
     async def edit(self, caller: Key, link: Link, patch: LinkPatch) -> Link:
         caller.require_owner(link.created_by)
@@ -262,7 +262,9 @@ class LinkService:
 
     async def release(self, caller: Key, link: Link, code: str) -> None:
         caller.require("admin")
-        await edits.release(self._database, link.id, aliases.normalize(code), datetime.now(UTC))
+        await edits.release(
+            self._database, link.id, aliases.normalize(code), datetime.now(UTC), caller.name
+        )
 
 
 def _attempt(draft: Draft | Problem, step: Callable[[Link], Link]) -> Draft | Problem:

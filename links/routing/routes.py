@@ -1,53 +1,81 @@
-"""The redirector's queries: look up routes, and follow the change log."""
+"""Where a worker's routes come from: the link database or, at an edge, the origin."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Protocol
 
-from msgspec import Struct
 from sqlalchemy import and_, bindparam, literal_column, select
 
+from database import eras
 from database.bulk import among
 from database.connection import Database
 from database.tables import install, routes
-
-MAX_CHANGES = 10_000
+from links import changes
+from links.code_holders import by_domain
+from links.domains import load_domains
+from schemas.problems import Unavailable
+from schemas.routing import News, RouteBatch, Standing
 
 # One statement, so that the rows and the revision come from one snapshot.
 _LOOK_UP = (
-    select(install.c.edited, routes.c.code, routes.c.route)
+    select(changes.LAST_EDIT, routes.c.code, routes.c.route)
+    .select_from(install)
     .outerjoin(routes, and_(routes.c.domain == bindparam("domain"), among(routes.c.code, "codes")))
     .where(install.c.id == literal_column("1"))
 )
-_HEAD = select(install.c.edited)
+_HEAD = select(changes.LAST_EDIT, eras.IS_CURRENT)
 
 
-class RouteBatch(Struct, frozen=True):
-    """Encoded routes by key (`domain/code`), which reflect every edit up to `revision`."""
+class RouteSource(Protocol):
+    """Both raise Unavailable."""
 
-    revision: int
-    routes: dict[str, bytes]
+    async def look_up(self, keys: Sequence[str]) -> RouteBatch: ...
 
-
-async def look_up(database: Database, keys: Iterable[str], seconds: float) -> RouteBatch:
-    by_domain = defaultdict(list)
-    for key in keys:
-        domain, _, code = key.partition("/")
-        by_domain[domain].append(code)
-    revisions = []
-    found: dict[str, bytes] = {}
-    for domain, codes in by_domain.items():
-        rows = await database.look_up(_LOOK_UP, {"domain": domain, "codes": codes}, seconds)
-        revisions.append(rows[0][0])
-        found |= {f"{domain}/{code}": route for _, code, route in rows if route}
-    return RouteBatch(min(revisions), found)
+    async def news(self, seen: int | None) -> News | None:
+        """None if `seen` is the last edit."""
 
 
-async def last_edit(database: Database, seconds: float) -> int:
-    return int((await database.rows(_HEAD, seconds=seconds))[0][0])
+class StoredRoutes:
+    def __init__(self, database: Database, seconds: float = 3) -> None:
+        self._database, self._seconds = database, seconds
 
+    async def look_up(self, keys: Sequence[str]) -> RouteBatch:
+        revisions = []
+        found: dict[str, bytes] = {}
+        for values in by_domain(key.partition("/")[::2] for key in keys):
+            rows, domain = (
+                await self._database.look_up(_LOOK_UP, values, self._seconds),
+                values["domain"],
+            )
+            revisions.append(rows[0][0])
+            found |= {f"{domain}/{code}": route for _, code, route in rows if route}
+        return RouteBatch(min(revisions), found)
 
-async def edited_since(database: Database, revision: int, seconds: float) -> list[str] | None:
-    """The keys that were edited, or None if they are too many to list."""
-    query = select(routes.c.domain, routes.c.code).where(routes.c.edited > revision)
-    rows = await database.rows(query.limit(MAX_CHANGES + 1), seconds=seconds)
-    return [f"{domain}/{code}" for domain, code in rows] if len(rows) <= MAX_CHANGES else None
+    async def news(self, seen: int | None) -> News | None:
+        if (head := await self._head(seen or 0)) == seen:
+            return None
+        edits, lost = None, []
+        if seen is not None and (
+            edits := await changes.edits_after(self._database, seen, self._seconds)
+        ):
+            head = edits[0]
+            lost = [
+                span for span in await changes.lost_since(self._database, seen) if span[1] <= head
+            ]
+        # After the head, so that these are at least as new.
+        domains = await load_domains(self._database)
+        # An edge gets this, and must not be able to sign what the API signs.
+        key = blake2b(b"splits", key=await self._database.secret(), digest_size=16).digest()
+        return News(Standing(head, list(domains.values()), key), edits and edits[1], lost)
+
+    async def _head(self, seen: int) -> int:
+        [(head, era_has_begun)] = await self._database.rows(_HEAD, seconds=self._seconds)
+        if not era_has_begun:
+            try:
+                async with self._database.write(seconds=self._seconds):
+                    pass
+            except Unavailable:
+                if head < seen:  # Otherwise a database that takes no writes can still be read.
+                    raise
+            [(head, _)] = await self._database.rows(_HEAD, seconds=self._seconds)
+        return int(head)

@@ -1,18 +1,22 @@
 """Routes in Redis, shared by all redirect workers.
 
 One mark says up to which revision edits have been applied, and names the generation that the
-entries belong to. A snapshot brings its old mark back with it, so workers that have seen a
-later edit ignore it, and their next fill starts a new generation.
+entries belong to. A snapshot or a lagging replica has an old mark, so workers that have seen a
+later edit ignore it. Their next fill then starts a new generation.
 """
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
 
+from redis import RedisError
 from redis.asyncio import Redis
 
-from links.routing.routes import RouteBatch
+from resilience.breaker import Breaker
+from schemas.routing import RouteBatch
 
-_KEEP_SECONDS = 7 * 86_400  # Since the last read.
+_KEEP_SECONDS = 7 * 86_400  # Since it was filled, as a replica cannot note a read.
 
 _PRELUDE = f"""
 local mark = redis.call('HMGET', KEYS[1], 'revision', 'generation')
@@ -23,7 +27,7 @@ local function entry(key) return KEYS[1] .. ':' .. mark[2] .. ':' .. key end
 _READ = """
 if revision < tonumber(ARGV[1]) then return {} end
 local found = {mark[1]}
-for i = 2, #ARGV do found[i] = redis.call('GETEX', entry(ARGV[i]), 'EX', keep) end
+for i = 2, #ARGV do found[i] = redis.call('GET', entry(ARGV[i])) end
 return found
 """
 _FILL = """
@@ -43,28 +47,28 @@ redis.call('HSET', KEYS[1], 'revision', ARGV[2])
 
 
 class SharedCache:
-    def __init__(self, redis: Redis, namespace: str) -> None:
-        self._redis = redis
-        self._mark = f"{namespace}:routes"
-        self._read = redis.register_script(_PRELUDE + _READ)
+    """It never raises: a worker goes on without it."""
+
+    def __init__(self, redis: Redis, namespace: str, replica: Redis | None = None) -> None:
+        self._mark = [f"{namespace}:routes"]
+        self._writes = Breaker("the shared link cache", RedisError)
+        self._reads = Breaker("Redis's replicas", RedisError) if replica else self._writes
+        self._read = (replica or redis).register_script(_PRELUDE + _READ)
         self._fill = redis.register_script(_PRELUDE + _FILL)
         self._advance = redis.register_script(_PRELUDE + _ADVANCE)
 
     async def read(self, keys: Sequence[str], seen: int) -> RouteBatch | None:
         """None if Redis has not applied every edit up to `seen`."""
-        answer = await self._read([self._mark], [seen, *keys])
-        if not answer:
+        if not (answer := await self._reads.call(self._read, self._mark, [seen, *keys])):
             return None
         pairs = zip(keys, answer[1:], strict=False)
         return RouteBatch(int(answer[0]), {key: route for key, route in pairs if route})
 
     async def fill(self, found: RouteBatch, seen: int) -> None:
         """Does nothing if an edit was applied since `found` was read."""
-        pairs = [item for pair in found.routes.items() for item in pair]
-        await self._fill([self._mark], [seen, found.revision, secrets.token_hex(4), *pairs])
+        pairs: list[Any] = [*chain.from_iterable(found.routes.items())]
+        arguments = [seen, found.revision, secrets.token_hex(4), *pairs]
+        await self._writes.call(self._fill, self._mark, arguments)
 
-    async def advance(self, since: int, through: int, edited: Sequence[str]) -> None:
-        await self._advance([self._mark], [since, through, *edited])
-
-    async def clear(self) -> None:
-        await self._redis.delete(self._mark)
+    async def advance(self, since: int, through: int, edited: Mapping[str, object]) -> None:
+        await self._writes.call(self._advance, self._mark, [since, through, *edited])

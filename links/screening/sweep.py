@@ -18,7 +18,7 @@ from sqlalchemy import Select, select, update
 
 from database.connection import Database
 from database.tables import domains, install, links
-from links import edits
+from links import changes, edits
 from links.domains import load_domains
 from links.screening.safe_browsing_messages import ADVISORY
 from links.screening.screen import Screen
@@ -157,5 +157,5 @@ class Sweep:
                 async with self._database.write() as write:
                     unchanged = update(domains).filter_by(name=name, **{field: url})
                     await write.execute(unchanged.values({field: None}))
-                    await write.outdate_caches()
+                    await changes.note(write, write.revision, None, "domain.updated", routes={})
                 log.warning("Cleared %s of %s: %s", field, name or "the default domain", reason)

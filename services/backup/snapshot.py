@@ -21,6 +21,10 @@ from database.connection import Database, Write
 from database.tables import (
     Instant,
     admissions,
+    changes,
+    edges,
+    eras,
+    followers,
     idempotency_keys,
     install,
     keys,
@@ -32,7 +36,9 @@ from database.tables import (
 from schemas.problems import Conflict, Unreadable
 
 # A restored session would undo a sign-out, and an admission concerns a request that is long over.
-_TABLES = [table for table in metadata.tables.values() if table not in (sessions, admissions)]
+# The others concern caches and edges, which start anew after a restore.
+_LEFT_OUT = (sessions, admissions, changes, followers, eras, edges)
+_TABLES = [table for table in metadata.tables.values() if table not in _LEFT_OUT]
 # As plain strings, since msgspec does not encode SQLAlchemy's subclass.
 COLUMNS = {str(table.name): [str(column.name) for column in table.columns] for table in _TABLES}
 
@@ -166,9 +172,12 @@ class Restore:
                 (await write.execute(select(install.c.revision))).scalar_one(), write.revision
             )
             next_number = install.c.next_number + secrets.choice(_SKIPPED_NUMBERS)
+            marks = dict.fromkeys(("revision", "edited", "trimmed"), revision)
             await write.execute(
-                update(install).values(revision=revision, edited=revision, next_number=next_number)
+                update(install).values(**marks, next_number=next_number, server=None)
             )
+            for table in (changes, eras):
+                await write.execute(delete(table))
             await self._record_stage(write, "loaded")
             return await _rename_first_key(write, api_key) if api_key else None
 

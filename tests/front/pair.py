@@ -5,6 +5,7 @@ import re
 import socket
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from ipaddress import ip_network
 from types import SimpleNamespace
 
@@ -17,7 +18,11 @@ from links.creation import Creator, Draft
 from links.domains import Domains
 from links.passwords import hash_password
 from links.routing.caps import Caps
+from links.routing.follower import Follower
+from links.routing.ledger import StoredLedger
 from links.routing.resolver import Resolver
+from links.routing.routes import StoredRoutes
+from links.screening.abuse import file_report
 from redirect.front import Front
 from redirect.handler import Handler, create_server
 from redirect.options import OptionHandler
@@ -56,10 +61,14 @@ async def _database(folder):
 @asynccontextmanager
 async def pair(folder):
     database, hits = await _database(folder), []
-    await (resolver := Resolver(database, max_bytes=2**20)).poll()
+    await (follower := Follower(StoredRoutes(database), 2**20)).start()
     recorder, limiter = Recorder(SimpleNamespace(append=hits.extend)), Limiter(b"k")
-    options = OptionHandler(recorder, Caps(database), PasswordCheck(limiter), folder / "none", b"k")
-    redirector = Redirector(resolver, recorder, options, Preview(database, limiter))
+    options = OptionHandler(
+        recorder, Caps(StoredLedger(database)), PasswordCheck(limiter), folder / "none", follower
+    )
+    redirector = Redirector(
+        Resolver(follower), recorder, options, Preview(partial(file_report, database), limiter)
+    )
     reader = VisitReader(Proxies([ip_network("127.0.0.1")]))
     front, alone = Front(reader, redirector, recorder), create_server(Handler(reader, redirector))
     ours, theirs = (socket.create_server(("127.0.0.1", 0)) for _ in range(2))

@@ -12,15 +12,16 @@ from database.connection import Database
 from database.migrate import migrate
 from database.tables import admissions
 from links import catalog
-from links.routing import caps
+from links.routing import ledger
 from links.routing.caps import Caps
+from links.routing.ledger import StoredLedger
 from schemas.problems import Unavailable
 from tests.logic.test_link_database import draft, stored
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(caps, "_SECONDS", 1.5)
+    monkeypatch.setattr(ledger, "_SECONDS", 1.5)
 
 
 async def spent(database, link):
@@ -29,7 +30,7 @@ async def spent(database, link):
 
 async def test_workers_share_each_cap_exactly_and_leave_few_notes(database):
     links = await stored(database, draft(max_clicks=100), draft(max_clicks=7))
-    workers = [Caps(database) for _ in range(3)]
+    workers = [Caps(StoredLedger(database)) for _ in range(3)]
 
     async def visits(worker, link):
         return [await worker.admit(link.id) for _ in range(6)].count("admitted")
@@ -43,17 +44,19 @@ async def test_workers_share_each_cap_exactly_and_leave_few_notes(database):
 
 async def test_a_token_is_let_in_again_for_a_moment_on_any_worker(database, monkeypatch):
     [link] = await stored(database, draft(max_clicks=1))
-    both = await asyncio.gather(*(Caps(database).admit(link.id, "page") for _ in range(2)))
+    both = await asyncio.gather(
+        *(Caps(StoredLedger(database)).admit(link.id, "page") for _ in range(2))
+    )
     assert sorted(both) == ["admitted", "repeated"]
-    assert await Caps(database).admit(link.id, "another page") == "used_up"
-    monkeypatch.setattr(caps, "REPEAT_WITHIN", caps.REPEAT_WITHIN * 0)
-    assert await Caps(database).admit(link.id, "page") == "used_up"
+    assert await Caps(StoredLedger(database)).admit(link.id, "another page") == "used_up"
+    monkeypatch.setattr(ledger, "REPEAT_WITHIN", ledger.REPEAT_WITHIN * 0)
+    assert await Caps(StoredLedger(database)).admit(link.id, "page") == "used_up"
 
 
 async def test_a_busy_sqlite_spends_nothing_late_and_a_used_up_link_needs_no_lock(tmp_path):
     await migrate(database := Database.sqlite(tmp_path / "db"))
     link, used_up = await stored(database, draft(max_clicks=1), draft(max_clicks=1, clicks_spent=1))
-    worker = Caps(database)
+    worker = Caps(StoredLedger(database))
     with closing(sqlite3.connect(tmp_path / "db")) as other:
         other.execute("BEGIN IMMEDIATE")
         rush = await asyncio.gather(*(worker.admit(used_up.id) for _ in range(500)))
@@ -111,7 +114,7 @@ async def test_a_commit_that_goes_unanswered_is_given_back(postgres_url, arrives
     await migrate(direct := Database.postgres(postgres_url))
     [link] = await stored(direct, draft(max_clicks=3, clicks_spent=2))
     async with stalling_at_commit(postgres_url, arrives=arrives) as (database, ended):
-        worker = Caps(database)
+        worker = Caps(StoredLedger(database))
         with pytest.raises(Unavailable):
             await worker.admit(link.id)
         ended.set()

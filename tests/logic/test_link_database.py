@@ -1,9 +1,7 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
-from functools import partial
 
 import pytest
-from msgspec.structs import replace
 from sqlalchemy import inspect, select
 
 from accounts import sessions
@@ -12,8 +10,9 @@ from database import tables
 from links import catalog, codes, edits
 from links.creation import Creator, Draft
 from links.domains import Domains, load_domains
-from links.routing import routes
+from links.routing.follower import Follower
 from links.routing.resolver import Resolver
+from links.routing.routes import StoredRoutes
 from schemas.domain import Domain
 from schemas.link import Link
 from schemas.problems import Problem, Taken
@@ -33,9 +32,8 @@ async def stored(database, *drafts):
 
 
 async def resolver_of(database, max_bytes=2**20):
-    resolver = Resolver(database, max_bytes=max_bytes)
-    await resolver.poll()
-    return resolver
+    await (follower := Follower(StoredRoutes(database), max_bytes)).start()
+    return Resolver(follower)
 
 
 async def resolve(resolver, key):
@@ -60,10 +58,11 @@ async def test_writers_lease_separate_ranges(database):
 
 
 async def test_a_generated_code_that_an_alias_holds_is_skipped(database):
-    [(key,)] = await database.rows(select(tables.install.c.code_key))
-    await stored(database, draft(code=codes.code_for(0, key), custom=True))
+    await stored(database, draft(code="first"))
+    [(key, n)] = await database.rows(select(tables.install.c["code_key", "next_number"]))
+    await stored(database, draft(code=codes.code_for(n, key), custom=True))
     [link] = await stored(database, draft())
-    assert link.code == codes.code_for(1, key)
+    assert link.code == codes.code_for(n + 1, key)
 
 
 async def test_purging_leaves_a_tombstone(database):
@@ -110,58 +109,6 @@ async def test_the_base_url_can_move_to_a_configured_domain(database):
     await stored(database, draft(code="a", domain="new.example"))
     with pytest.raises(Problem, match="both have the code a"):
         await Domains(database, "https://new.example").adopt_base()
-
-
-async def test_misses_share_one_look_up(database, monkeypatch):
-    await stored(database, draft(code="hot"))
-    resolver, asked, look_up = await resolver_of(database), [], routes.look_up
-
-    async def counting(database, keys, seconds):
-        asked.append(keys)
-        return await look_up(database, keys, seconds)
-
-    monkeypatch.setattr(routes, "look_up", counting)
-    found = await asyncio.gather(*map(partial(resolve, resolver), ["/hot", "/none"] * 50))
-    assert [bool(route) for route in found] == [True, False] * 50
-    assert asked == [["/hot", "/none"]]
-
-
-async def test_the_cache_is_bounded_and_unknown_codes_evict_nothing(database):
-    keys = [f"/{link.code}" for link in await stored(database, *[draft()] * 100)]
-    resolver = await resolver_of(database, max_bytes=4000)
-    for key in keys:
-        await resolve(resolver, keys[0])
-        await resolve(resolver, key)
-    await asyncio.gather(*(resolve(resolver, f"/unknown{n}") for n in range(2000)))
-    cached = [key for key in keys if resolver.cached(key)]
-    assert 10 < len(cached) < 30
-    assert cached == [keys[0], *keys[1 - len(cached) :]]
-
-
-async def test_a_slow_look_up_cannot_undo_an_edit(database, monkeypatch):
-    [link] = await stored(database, draft(code="a"))
-    resolver, look_up = await resolver_of(database), routes.look_up
-
-    async def overtaken(*arguments):
-        monkeypatch.undo()
-        found = await look_up(*arguments)
-        await edits.edit(database, link.id, lambda old: replace(old, long_url="https://b.example/"))
-        await resolver.poll()
-        return found
-
-    monkeypatch.setattr(routes, "look_up", overtaken)
-    assert (await resolve(resolver, "/a")).url == resolver.cached("/a").url == "https://b.example/"
-
-
-async def test_more_edits_than_the_log_lists_empty_the_cache(database, monkeypatch):
-    links = await stored(database, draft(code="a"), draft(code="b"))
-    resolver = await resolver_of(database)
-    await resolve(resolver, "/a")
-    monkeypatch.setattr(routes, "MAX_CHANGES", 1)
-    for link in links:
-        await edits.edit(database, link.id, lambda old: replace(old, blocked="spam"))
-    await resolver.poll()
-    assert (await resolve(resolver, "/a")).options.gone
 
 
 async def test_two_edits_of_a_domain_keep_both_fields(database):

@@ -13,8 +13,13 @@ from database.connection import Database
 from hopcount.runtime.backends import Backends
 from hopcount.runtime.roles import Child
 from links.routing.caps import Caps
+from links.routing.disk_cache import DiskCache
+from links.routing.follower import Follower
+from links.routing.ledger import StoredLedger
 from links.routing.resolver import Resolver
+from links.routing.routes import StoredRoutes
 from links.routing.shared_cache import SharedCache
+from links.screening import abuse
 from redirect.front import Front
 from redirect.metrics import WorkerMetrics
 from redirect.options import OptionHandler
@@ -33,6 +38,7 @@ from visitors import proxy_warning
 log = logging.getLogger(__name__)
 
 MIB = 1024 * 1024
+_REPLICA_SECONDS = 0.5
 
 
 async def _warn_of_proxies(reader: VisitReader, database: Database, public: bool) -> None:
@@ -48,13 +54,16 @@ async def run(child: Child) -> None:
         database, redis = backends.database, backends.redis
         secret = child.secret
         namespace = f"hopcount:{sha256(secret).hexdigest()[:8]}"
-        resolver = Resolver(
-            database,
-            max_bytes=settings.cache_mb * MIB,
-            replica=backends.replica,
-            shared=SharedCache(redis, namespace) if redis else None,
-        )
         folder, limit = backends.folder, settings.spool_mb and settings.spool_mb * MIB
+        follower = Follower(
+            StoredRoutes(database),
+            settings.cache_mb * MIB,
+            SharedCache(redis, namespace) if redis else None,
+            # SQLite is on this disk already.
+            None if database.is_sqlite else DiskCache(folder.root / "routes.db"),
+        )
+        replica = backends.replica
+        resolver = Resolver(follower, StoredRoutes(replica, _REPLICA_SECONDS) if replica else None)
         spool = SpoolWriter(folder.spool, limit, LossRecorder(folder.losses))
         reader, recorder, limiter = (
             VisitReader(backends.proxies),
@@ -62,13 +71,19 @@ async def run(child: Child) -> None:
             Limiter(secret, redis),
         )
         options = OptionHandler(
-            recorder, Caps(database), PasswordCheck(limiter), settings.geo_file, secret
+            recorder,
+            Caps(StoredLedger(database)),
+            PasswordCheck(limiter),
+            settings.geo_file,
+            follower,
         )
-        redirector = Redirector(resolver, recorder, options, Preview(database, limiter))
+        redirector = Redirector(
+            resolver, recorder, options, Preview(partial(abuse.file_report, database), limiter)
+        )
         REGISTRY.register(WorkerMetrics(recorder.counts, resolver, spool))
 
-        await resolver.poll()
-        tasks.create_task(resolver.follow())
+        await follower.start()
+        tasks.create_task(follower.run())
         tasks.create_task(spool.watch())
         tasks.create_task(
             every(2, "packing", partial(asyncio.to_thread, pack_backlog, folder.spool))

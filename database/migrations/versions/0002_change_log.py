@@ -1,4 +1,4 @@
-"""Admissions to capped links, lost clicks, aliases by their lower case, and fewer merges."""
+"""The change log, edges, admissions to capped links, lost clicks, and aliases by lower case."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -7,9 +7,21 @@ revision = "0002"
 down_revision = "0001"
 
 _TIME = sa.DateTime(timezone=True)
+_ID = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 
 def upgrade() -> None:
+    _add_change_log()
+    op.create_table(
+        "edges",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("host", sa.Text, nullable=False),
+        sa.Column("seen_at", _TIME, nullable=False),
+        sa.Column("lag_seconds", sa.Float, nullable=False),
+        sa.Column("backlog_bytes", sa.BigInteger, nullable=False),
+        sa.Column("backlog_seconds", sa.Float, nullable=False),
+    )
     op.create_table(
         "admissions",
         sa.Column("token", sa.Text, primary_key=True),
@@ -36,6 +48,42 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "sqlite":
         # Each commit adds a segment to the search index. Merging 8 at once rewrites less than 4.
         op.execute("INSERT INTO links_search (links_search, rank) VALUES ('automerge', 8)")
+
+
+def _add_change_log() -> None:
+    op.create_table(
+        "changes",
+        sa.Column("revision", _ID, primary_key=True, autoincrement=False),
+        sa.Column("time", _TIME, nullable=False),
+        sa.Column("actor", sa.Text),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("link_id", sa.BigInteger),
+        sa.Column("routes", sa.LargeBinary),
+        sa.Column("cached", sa.Boolean),
+    )
+    op.create_table(
+        "followers",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("revision", sa.BigInteger, nullable=False),
+        sa.Column("taken_until", _TIME),
+    )
+    op.create_table(
+        "eras",
+        sa.Column("revision", _ID, primary_key=True, autoincrement=False),
+        sa.Column("after", sa.BigInteger, nullable=False),
+    )
+    for statement in (
+        "CREATE INDEX changes_to_routes ON changes (revision) WHERE routes IS NOT NULL",
+        "CREATE INDEX changes_by_link ON changes (link_id) WHERE routes IS NOT NULL",
+        "CREATE INDEX changes_to_purge ON changes (revision) WHERE cached",
+        "ALTER TABLE install ADD COLUMN trimmed BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE install ADD COLUMN server TEXT",
+        "UPDATE install SET trimmed = revision",
+        "DELETE FROM routes WHERE edited IS NOT NULL AND link_id IS NULL",
+        "DROP INDEX routes_by_edit",
+        "ALTER TABLE routes DROP COLUMN edited",
+    ):
+        op.execute(statement)
 
 
 def _fill_lower_codes() -> None:

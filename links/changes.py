@@ -1,0 +1,132 @@
+"""The change log. Each write to links or domains appends to it, in its own transaction.
+
+Entries commit in the order of their revisions, so a follower needs only a cursor. An entry that
+has `routes` is an edit: one that caches must apply.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+from msgspec import msgpack
+from sqlalchemy import (
+    ColumnElement,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal_column,
+    select,
+    update,
+)
+
+from database.bulk import among
+from database.connection import Database, Write
+from database.tables import changes, eras, followers, install
+from schemas.link import Link
+from schemas.routing import Span
+
+# Workers and edges keep no cursor here. One that was away for longer empties its cache.
+KEEP_EDITS = timedelta(days=7)
+KEEP_OTHERS = timedelta(hours=1)
+MAX_EDITS = 10_000
+
+_TRIM_BATCH = 10_000
+_IS_EDIT = changes.c.routes.is_not(None)
+LAST_EDIT = func.coalesce(
+    select(func.max(changes.c.revision)).where(_IS_EDIT).scalar_subquery(), install.c.edited
+)
+_CREATED = ("revision", "time", "actor", "action", "link_id")
+# So that a destination does not outlast its link here. A release is still news.
+_SUPERSEDE = (
+    update(changes)
+    .where(changes.c.link_id == bindparam("link"), _IS_EDIT)
+    .where(changes.c.action != literal_column("'code.released'"))
+    .values(routes=None)
+)
+_decode = msgpack.Decoder(dict[str, bytes | None]).decode
+
+
+async def note_created(write: Write, links: Iterable[Link]) -> None:
+    now = datetime.now(UTC)
+    rows = [(link.id, now, link.created_by, "link.created", link.id) for link in links]
+    await write.insert(changes, rows, _CREATED)
+
+
+async def note(
+    write: Write,
+    revision: int,
+    actor: str | None,
+    action: str,
+    link_id: int | None = None,
+    routes: Mapping[str, bytes | None] | None = None,
+    *,
+    cached: bool = False,
+) -> None:
+    """`actor` is None for Hopcount itself. `routes` has all of the link's, or a released one."""
+    if link_id and routes and any(routes.values()):
+        await write.execute(_SUPERSEDE, {"link": link_id})
+    encoded = None if routes is None else msgpack.encode(routes)
+    entry = (revision, datetime.now(UTC), actor, action, link_id, encoded, cached)
+    await write.execute(insert(changes), dict(zip(changes.c.keys(), entry, strict=True)))
+
+
+async def empty_caches(write: Write) -> None:
+    """For a write that changes more routes than it can list. It must also `note` an edit."""
+    await write.execute(update(install).values(edited=install.c.revision))
+
+
+async def edits_after(
+    database: Database, revision: int, seconds: float
+) -> tuple[int, dict[str, bytes | None]] | None:
+    """The last edit and the routes since `revision`, or None if the log cannot list them."""
+    # One statement, as an entry may be superseded or trimmed between two.
+    query = (
+        select(install.c.edited, changes.c.revision, changes.c.routes)
+        .join(changes, (changes.c.revision > revision) & _IS_EDIT)
+        .order_by(changes.c.revision)
+    )
+    rows = await database.rows(query.limit(MAX_EDITS + 1), seconds=seconds)
+    if not 0 < len(rows) <= MAX_EDITS or revision < rows[0].edited:
+        return None
+    pairs = (pair for row in rows if row.routes for pair in _decode(row.routes).items())
+    return rows[-1].revision, dict(pairs)
+
+
+async def links_after(database: Database, revision: int, limit: int) -> Sequence[Sequence[int]]:
+    """Each entry's revision and link."""
+    query = select(changes.c.revision, changes.c.link_id).where(
+        changes.c.revision > revision, changes.c.link_id.is_not(None)
+    )
+    return await database.rows(query.order_by(changes.c.revision).limit(limit))
+
+
+async def lost_since(database: Database, revision: int) -> list[Span]:
+    """The revisions that may have been handed out and then lost, at eras since `revision`."""
+    query = select(eras.c.after, eras.c.revision).where(
+        eras.c.revision > revision, eras.c.after > 0
+    )
+    return [(after, start) for after, start in await database.rows(query.order_by(eras.c.revision))]
+
+
+async def trim(database: Database, now: datetime) -> None:
+    """Drops the old entries that every follower has passed."""
+    slowest = select(func.min(followers.c.revision)).scalar_subquery()
+    passed = changes.c.revision <= func.coalesce(slowest, changes.c.revision)
+    while await _trim(database, passed & ~_IS_EDIT & (changes.c.time < now - KEEP_OTHERS)):
+        pass
+    while await _trim(database, passed & _IS_EDIT & (changes.c.time < now - KEEP_EDITS)):
+        pass
+
+
+async def _trim(database: Database, due: ColumnElement[bool]) -> bool:
+    query = select(changes.c.revision, _IS_EDIT).where(due).order_by(changes.c.revision)
+    if not (rows := await database.rows(query.limit(_TRIM_BATCH), seconds=120)):
+        return False
+    last, is_edit = rows[-1]
+    async with database.write() as write:
+        await write.execute(
+            delete(changes).where(among(changes.c.revision, "due")), {"due": [r[0] for r in rows]}
+        )
+        for mark in (install.c.trimmed, install.c.edited)[: 1 + is_edit]:
+            await write.execute(update(install).where(mark < last).values({mark: last}))
+    return True

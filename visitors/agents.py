@@ -78,24 +78,28 @@ def _describe(agent: str) -> ParsedAgent:
     if bot := bots.identify(agent):
         return ParsedAgent(bot_name=bot.name, bot_kind=bot.kind)
     printable = agent if agent.isascii() and agent.isprintable() else _UNPRINTABLE.sub("?", agent)
-    parsed = _LibraryAgent(printable.replace("Andr0id", "Android"))
-    browser, system = _browser(parsed), _system(parsed)
+    text = printable.replace("Andr0id", "Android")
+    program, platform = _resolver().ua.extract(text), _resolver().os.extract(text)
+    browser_family = program.family if program else ""
+    system_family, version = (platform.family, platform.major or "") if platform else ("", "")
+    browser = _browser(text, browser_family)
     # An iPad asks for desktop pages as a Mac, but browsers other than Safari give it away.
     if "Macintosh" in agent and ("iOS/" in agent or " Mobile/" in agent):
         return ParsedAgent(browser, "iOS", "mobile" if "iPhone" in agent else "tablet")
-    return ParsedAgent(browser, system, devices.kind(agent, system) or _device_by_system(parsed))
+    system = _system(text, system_family)
+    device = devices.kind(agent, system) or _device_by_system(
+        _LibraryAgent(text, browser_family, system_family, version)
+    )
+    return ParsedAgent(browser, system, device)
 
 
 class _LibraryAgent(UserAgent):  # type: ignore[misc]
     """user-agents' view of a string, filled by ua-parser's Rust engine in place of its own."""
 
-    def __init__(self, agent: str) -> None:
-        browser, system = _resolver().ua.extract(agent), _resolver().os.extract(agent)
+    def __init__(self, agent: str, browser: str, system: str, version: str) -> None:
         self.ua_string = agent
-        self.browser = Browser(browser.family if browser else "", (), "")
-        self.os = OperatingSystem(
-            system.family if system else "", (), (system and system.major) or ""
-        )
+        self.browser = Browser(browser, (), "")
+        self.os = OperatingSystem(system, (), version)
         self.device = Device("", None, None)
 
 
@@ -106,21 +110,21 @@ def _resolver() -> Resolver:
     return Resolver((browsers, systems, []))
 
 
-def _browser(parsed: _LibraryAgent) -> str:
+def _browser(text: str, family: str) -> str:
     for mark, app in _APPS.items():
-        if mark in parsed.ua_string:
+        if mark in text:
             return app
     # Some of ua-parser's names are copied from the string, so they may be of any length.
-    family: str = parsed.browser.family[:_LONGEST_NAME].strip()
+    family = family[:_LONGEST_NAME].strip()
     return _BROWSERS.get(family, family)
 
 
-def _system(parsed: _LibraryAgent) -> str:
-    family: str = parsed.os.family[:_LONGEST_NAME].strip()
+def _system(text: str, family: str) -> str:
+    family = family[:_LONGEST_NAME].strip()
     if system := _SYSTEMS.get(family, family):
         return system
     signs = _FACEBOOK_SYSTEMS.items()
-    return next((name for name, sign in signs if sign.search(parsed.ua_string)), "")
+    return next((name for name, sign in signs if sign.search(text)), "")
 
 
 def _device_by_system(parsed: _LibraryAgent) -> str:

@@ -1,6 +1,7 @@
 """A bot's name and kind. The name comes from its own string, so a new bot needs no entry."""
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -69,21 +70,25 @@ _KNOWN = {
     "other": "AhrefsBot SemrushBot MJ12bot DotBot",
 }
 
-# For the rest, the first kind whose signs are in the string.
+# For the rest, the first kind whose signs are in the string. Each sign begins with a letter,
+# and looks behind only after it, which lets the search skip to where one can start.
 _KIND_SIGNS = {
     "preview": re.compile(r"preview|unfurl|embed|expand|opengraph|onebox|im(?:g|age)-?proxy"),
-    "ai": re.compile(r"(?<![.a-z])ai\b|gpt|llm|claude|openai"),
-    "monitor": re.compile(r"monitor|uptime|synthetic|health|status|\bping|speed|observ"),
-    "search": re.compile(r"(?<!re)(?<!/)search|yandex|baidu"),
-    "script": re.compile(r"^(?!mozilla)[^ ]*http(?!s?:)|python|headless|\bperl|\bjava\b|\bphp/"),
+    "ai": re.compile(r"ai(?<![.a-z]ai)\b|gpt|llm|claude|openai"),
+    "monitor": re.compile(r"monitor|uptime|synthetic|health|status|ping(?<!\wping)|speed|observ"),
+    "search": re.compile(r"search(?<!research)(?<!/search)|yandex|baidu"),
+    "script": re.compile(r"python|headless|perl(?<!\wperl)|java(?<!\wjava)\b|php/(?<!\wphp/)"),
 }
+_HTTP_CLIENT = re.compile(r"(?!mozilla)[^ ]*http(?!s?:)")
 
 _PART = re.compile(r"[a-z0-9]+")
 _HOST = re.compile(r"(?://|@|www\.)(?:www\.)?((?:[a-z][a-z-]{0,30}\.){1,3}[a-z]{2,12})(?![\w.-])")
 _ADDRESS = re.compile(r"https?:/|www\.|@|:.{0,4}:", re.IGNORECASE)
 # Versions, ids and IP addresses, however they are punctuated.
 _NUMBER = re.compile(
-    r"/[^\s;(),]*|\bv?\d+\b|\d+(?:[._-]\d+)+|(?=[a-f]{0,7}\d)[0-9a-f]{8,}|\d{4,}", re.IGNORECASE
+    r"(?=[/v\da-f])"  # Spares most positions the trial of each form.
+    r"(?:/[^\s;(),]*|\bv?\d+\b|\d+(?:[._-]\d+)+|(?=[a-f]{0,7}\d)[0-9a-f]{8,}|\d{4,})",
+    re.IGNORECASE,
 )
 _PHRASE = re.compile(r"[A-Za-z0-9][\w.!-]*(?: [A-Za-z][\w.!-]*){0,3}", re.ASCII)
 _CHUNK = re.compile(r"[^\s;(),]+")
@@ -111,25 +116,33 @@ def name(agent: str) -> Bot:
     if not title and (host := _HOST.search(text)) and (not phrases or "android" in text):
         title = host[1]
     title = title or next(iter(phrases), "Unnamed")
-    kinds = (kind for kind, signs in _KIND_SIGNS.items() if signs.search(text))
-    return _known(title) or Bot(title[:MAX_LENGTH].rstrip(" ._-"), next(kinds, "other"))
+    return _known(title) or Bot(title[:MAX_LENGTH].rstrip(" ._-"), _kind(text))
+
+
+def _kind(text: str) -> str:
+    for kind, signs in _KIND_SIGNS.items():
+        if signs.search(text):
+            return kind
+    return "script" if _HTTP_CLIENT.match(text) else "other"
 
 
 def _own_phrases(agent: str) -> list[str]:
     """Runs of words, less addresses, numbers and what any browser says."""
     plain = _CHUNK.sub(lambda chunk: ";" if _ADDRESS.search(chunk[0]) else chunk[0], agent)
-    phrases = []
-    for phrase in _PHRASE.findall(_NUMBER.sub(";", plain)):
-        parts = phrase.split()
-        while parts and words(parts[0].lower()) <= BROWSER_WORDS and not _known(parts[0]):
-            del parts[0]
-        while len(parts) > 1 and parts[-1] in ("Mozilla", "Version", "Chrome", "Safari"):
-            del parts[-1]
-        if parts:
-            phrases.append(" ".join(parts))
-    return phrases
+    return list(filter(None, map(_own_part, _PHRASE.findall(_NUMBER.sub(";", plain)))))
 
 
+@lru_cache(maxsize=1024)  # Most are those of a browser.
+def _own_part(phrase: str) -> str:
+    parts = phrase.split()
+    while parts and words(parts[0].lower()) <= BROWSER_WORDS and not _known(parts[0]):
+        del parts[0]
+    while len(parts) > 1 and parts[-1] in ("Mozilla", "Version", "Chrome", "Safari"):
+        del parts[-1]
+    return " ".join(parts)
+
+
+@lru_cache(maxsize=1024)
 def _sounds_like_bot(phrase: str) -> bool:
     return _known(phrase) is not None or any(
         names_service(word) or states_purpose(word) or "spider" in word or "crawl" in word

@@ -2,13 +2,14 @@
 
 import re
 from functools import lru_cache
+from string import ascii_lowercase
 
-_WORD = re.compile(r"[a-z]+")
+_ONLY_LETTERS = bytes(code if chr(code) in ascii_lowercase else 32 for code in range(256))
 
 
 def words(text: str) -> frozenset[str]:
     """The runs of letters in lower-case text."""
-    return frozenset(_WORD.findall(text))
+    return frozenset(text.encode("ascii", "replace").translate(_ONLY_LETTERS).decode().split())
 
 
 # Personal devices, which servers are not.

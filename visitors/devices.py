@@ -5,6 +5,7 @@ model's name is read too, for the habits by which makers name each kind.
 """
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -20,7 +21,10 @@ class _Signs(Struct, frozen=True):
     phrases: tuple[str, ...]
 
     def occur(self, text: str, found: frozenset[str]) -> bool:
-        return not found.isdisjoint(self.words) or any(map(text.__contains__, self.phrases))
+        for phrase in self.phrases:
+            if phrase in text:
+                return True
+        return not found.isdisjoint(self.words)
 
 
 _CONSOLE = _Signs(words("xbox ouya"), ("playstation", "nintendo", "(ps3)", "(ps4)", "(ps5)"))
@@ -43,6 +47,10 @@ _TABLET = _Signs(
 _FEATURE_PHONE = _Signs(
     words("midp maui obigo teleca docomo"),
     ("up.browser", "wap browser", "wap-browser", "(brew ", "; brew "),
+)
+_APPLIANCE = _Signs(
+    _TELEVISION.words | _CONSOLE.words | _FEATURE_PHONE.words,
+    _TELEVISION.phrases + _CONSOLE.phrases + _FEATURE_PHONE.phrases,
 )
 # Other phones with neither Android nor iOS, some of which ask for desktop pages.
 _OTHER_PHONE = _Signs(
@@ -84,7 +92,7 @@ _TABLET_MODEL = _any_of(r"""
 
 def is_appliance(text: str, found: frozenset[str]) -> bool:
     """Whether a header, with these words, is a television's, a console's or a feature phone's."""
-    return any(signs.occur(text, found) for signs in (_TELEVISION, _CONSOLE, _FEATURE_PHONE))
+    return _APPLIANCE.occur(text, found)
 
 
 def kind(agent: str, system: str) -> str:
@@ -117,6 +125,7 @@ def kind(agent: str, system: str) -> str:
     return "desktop" if "wayland" in found else ""
 
 
+@lru_cache(maxsize=4096)  # A model comes again with each new version of each app.
 def _kind_of_model(model: str) -> str:
     if _CONSOLE_MODEL.search(model):
         return "console"

@@ -1,6 +1,6 @@
 """A MaxMind or DB-IP file, opened so that nothing done to it later can harm the process.
 
-The fast reader maps its file, and a mapped file that is truncated kills with SIGBUS. So it maps
+The reader maps its file, and a mapped file that is truncated kills with SIGBUS. So it maps
 a snapshot, which every process of this user shares, so that the pages are in memory once.
 """
 
@@ -12,18 +12,21 @@ import stat
 import sys
 import tempfile
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from maxminddb import MODE_AUTO, MODE_FILE, InvalidDatabaseError, Mode, Reader, open_database
+from maxminddb_rust import MODE_MEMORY, MODE_MMAP, InvalidDatabaseError, Reader, open_database
 from msgspec import Struct
 
 from resilience.files import replacing
 from schemas.problems import Invalid
 
 # What the reader raises for damaged data, and what a record of another layout does.
-DAMAGE_ERRORS = (InvalidDatabaseError, ValueError, TypeError, LookupError, AttributeError)
+DAMAGE_ERRORS = (InvalidDatabaseError, ValueError, TypeError)
+
+_FIELDS = (("country", "iso_code"), ("subdivisions", 0, "names", "en"), ("city", "names", "en"))
 
 Stamp = tuple[int, ...]
 
@@ -32,6 +35,9 @@ class Place(Struct, frozen=True, gc=False):
     country: str = ""  # ISO 3166-1 alpha-2.
     region: str = ""
     city: str = ""
+
+
+NOWHERE = Place()
 
 
 class Credit(Struct, frozen=True):
@@ -50,7 +56,6 @@ GEOLITE_CREDIT = Credit(
 class GeoFile:
     def __init__(self, reader: Reader) -> None:
         self.kind = reader.metadata().database_type
-        self.has_ipv6 = reader.metadata().ip_version == 6
         self._reader = reader
 
     @property
@@ -63,34 +68,32 @@ class GeoFile:
             return DBIP_CREDIT
         return GEOLITE_CREDIT if self.kind.startswith("GeoLite") else None
 
-    def find(self, address: str) -> tuple[Place | None, int]:
-        """The place, and the prefix length of its network. May raise DAMAGE_ERRORS."""
-        record: Any
-        record, prefix = self._reader.get_with_prefix_len(address)
-        if not record or "country" not in record:
-            return None, prefix
-        country = sys.intern(record["country"].get("iso_code", "").upper())
-        if country in ("", "ZZ"):  # DB-IP files private ranges under ZZ.
-            return None, prefix
-        regions = record.get("subdivisions")
-        return Place(country, _name(regions and regions[0]), _name(record.get("city"))), prefix
+    def find(self, addresses: Sequence[str]) -> list[Place]:
+        """It reads three fields, and not whole records. May raise DAMAGE_ERRORS."""
+        return list(map(_place, *(self._reader.get_many_path(addresses, at) for at in _FIELDS)))
+
+    def prefix_length(self, address: str) -> int:
+        """Of its network. The reader tells that only with a whole record, which is slow."""
+        return self._reader.get_with_prefix_len(address)[1]
 
     def has_places(self) -> bool:
         """Whether a sweep of the IPv4 space meets a place. May raise DAMAGE_ERRORS."""
-        address, found = 1 << 24, 0
+        number, found = 1 << 24, 0
         for _ in range(20_000):
-            place, prefix = self.find(".".join(map(str, address.to_bytes(4, "big"))))
-            found += place is not None
+            address = ".".join(map(str, number.to_bytes(4, "big")))
+            found += (is_hit := self.find([address]) != [NOWHERE])
             # A hit skips to the next /8, so that the sample spans the file.
-            address = (address | (1 << 32 - (8 if place else prefix)) - 1) + 1
-            if address >> 32:
+            number = (number | (1 << 32 - (8 if is_hit else self.prefix_length(address))) - 1) + 1
+            if number >> 32:
                 break
         return found > 0
 
 
-def _name(entity: Any) -> str:
+def _place(country: Any, region: Any, city: Any) -> Place:
+    if (code := str.upper(country or "")) in ("", "ZZ"):  # DB-IP files private ranges under ZZ.
+        return NOWHERE
     # Many cached networks share each name.
-    return sys.intern(entity.get("names", {}).get("en", "")) if entity else ""
+    return Place(sys.intern(code), sys.intern(region or ""), sys.intern(city or ""))
 
 
 def stamp(path: Path) -> Stamp | None:
@@ -103,12 +106,12 @@ def stamp(path: Path) -> Stamp | None:
 
 
 def inspect(path: Path) -> GeoFile:
-    """Open and check a file with plain reads: slow, but safe with no snapshot."""
-    return _open(path, MODE_FILE, path)
+    """Open and check a file by reading all of it into memory, which needs no snapshot."""
+    return _open(path, MODE_MEMORY, path)
 
 
 def load(path: Path) -> GeoFile:
-    """Open and check a file for fast look-ups. Raises Invalid."""
+    """Open and check a file that is kept open. Raises Invalid."""
     _require_file(path)
     try:
         return _load_snapshot(path)
@@ -122,7 +125,7 @@ def _require_file(path: Path) -> None:
         raise Invalid(f"The geo database {path} {cause}.")
 
 
-def _open(path: Path, mode: Mode, original: Path) -> GeoFile:
+def _open(path: Path, mode: int, original: Path) -> GeoFile:
     _require_file(path)
     subject = f"The geo database {original}"
     try:
@@ -165,7 +168,7 @@ def _load_snapshot(path: Path) -> GeoFile:
                     shutil.copyfileobj(original, copy)
                     if stamp(path) != before:
                         raise Invalid(f"The geo database {path} is still being written.")
-            file = _open(snapshot, MODE_AUTO, path)
+            file = _open(snapshot, MODE_MMAP, path)
         except BaseException:
             snapshot.unlink(missing_ok=True)
             raise

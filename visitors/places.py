@@ -2,26 +2,26 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
-from socket import AF_INET, AF_INET6, inet_ntop, inet_pton
-from struct import unpack
+from typing import Any
 
 import iptocc
 
 from schemas.problems import Invalid
 from visitors import geo_file
-from visitors.geo_file import Credit, GeoFile, Place
+from visitors.addresses import clean_address
+from visitors.geo_file import NOWHERE, Credit, GeoFile, Place
 
 __all__ = ["Credit", "Locator", "Place", "check_database"]
 
-MAX_NETWORKS = 150_000  # For each of IPv4 and IPv6.
+MAX_NETWORKS = 150_000
 
 log = logging.getLogger(__name__)
 
-_NOWHERE = Place()
-_IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"  # ::ffff:a.b.c.d
+_OCTETS = frozenset(map(str, range(256)))
 
 
 def check_database(path: Path) -> None:
@@ -35,8 +35,7 @@ class Locator:
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self._stamp: geo_file.Stamp | None = None
-        self._ipv4: _Networks | None = None
-        self._ipv6: _Networks | None = None
+        self._networks: _Networks | None = None
         self.credit: Credit | None = None
         self.refresh()
 
@@ -49,99 +48,87 @@ class Locator:
             file = geo_file.load(self._path)
         except Invalid as problem:
             # A place that is lost cannot be added later, so the last good file stays in use.
-            using = "the file loaded before" if self._ipv4 else "countries from registry data"
+            using = "the file loaded before" if self._networks else "countries from registry data"
             log.warning("%s Using %s.", problem.detail, using)
             return
-        self._ipv4 = _Networks(file, AF_INET, usual_prefix=24)
-        self._ipv6 = _Networks(file, AF_INET6, usual_prefix=48) if file.has_ipv6 else None
-        self.credit = file.credit
+        self._networks, self.credit = _Networks(file), file.credit
         log.info("Loaded the geo database %s (%s)", self._path, file.kind)
 
     def locate(self, address: str) -> Place:
-        try:
-            if ":" not in address:
-                packed, networks = inet_pton(AF_INET, address), self._ipv4
-            elif (packed := inet_pton(AF_INET6, address)).startswith(_IPV4_IN_IPV6):
-                return self.locate(inet_ntop(AF_INET, packed[12:]))
-            else:
-                networks = self._ipv6
-        except (OSError, ValueError):
-            return _NOWHERE
-        if networks is not None and (place := networks.find(packed)) is not _NOWHERE:
-            return place
-        # Not cached by network: a gap in the file may span many countries.
-        return _country(iptocc.country_code(address))
+        return self.locate_all([address])[0]
 
     def locate_all(self, addresses: Sequence[str]) -> list[Place]:
-        """As `locate`, but faster for the usual address: IPv4, in a network that is known."""
-        if self._ipv4 is None:
-            return list(map(self.locate, addresses))
+        # A socket that takes both families gives IPv4 as ::ffff:a.b.c.d.
+        addresses = [clean_address(each) if ":" in each else each for each in addresses]
+        if not (networks := self._networks):
+            return list(map(_registered, addresses))
         return [
-            self.locate(address) if place is _NOWHERE else place
-            for address, place in zip(addresses, self._ipv4.known(addresses), strict=True)
+            # Not cached by network: a gap in the file may span many countries.
+            _registered(address) if place is NOWHERE else place
+            for address, place in zip(addresses, networks.find(addresses), strict=True)
         ]
+
+
+def _registered(address: str) -> Place:
+    return _country(iptocc.country_code(address) if address.isascii() else None)
 
 
 @cache  # There are some 250 codes.
 def _country(code: str | None) -> Place:
     # The registries file some blocks under a region or under no country.
-    return _NOWHERE if code in (None, "EU", "AP", "ZZ") else Place(code or "")
+    return NOWHERE if code in (None, "EU", "AP", "ZZ") else Place(code or "")
 
 
 class _Networks:
-    """A file's answers for one address family, cached by network.
+    """A file's answers, cached for each block of 256 IPv4 addresses that has only one place.
 
-    A network's key is its prefix behind a leading 1 bit, so keys of all lengths share one dict.
-    An address is shifted right to make a key: first by the usual length, then by each other one
-    that the file has given so far.
+    To learn that costs more than several answers, so it is asked only of a block that comes again.
     """
 
-    def __init__(self, file: GeoFile, family: int, usual_prefix: int) -> None:
+    def __init__(self, file: GeoFile) -> None:
         self._file = file
-        self._family = family
-        self._bits = 32 if family == AF_INET else 128
-        self._usual_shift = self._bits - usual_prefix
-        self._shifts: tuple[int, ...] = ()
-        self._places: dict[int, Place] = {}
+        self._places: dict[str, Place | None] = {}  # None for a block that has come once.
+        self._divided: set[str] = set()
         self._warned = False
 
-    def known(self, addresses: Sequence[str]) -> list[Place]:
-        """For IPv4: what the first try of `find` gives for each address, or else nowhere."""
-        try:
-            packed = [inet_pton(AF_INET, a) if a and ":" not in a else bytes(4) for a in addresses]
-        except (OSError, ValueError):
-            return [_NOWHERE] * len(addresses)
-        get, top, shift = self._places.get, 1 << self._bits, self._usual_shift
-        numbers = unpack(f">{len(packed)}I", b"".join(packed))
-        return [get((top | n) >> shift, _NOWHERE) if n else _NOWHERE for n in numbers]
+    def find(self, addresses: Sequence[str]) -> list[Any]:
+        blocks = [
+            block if last in _OCTETS else ""
+            for block, _, last in map(str.rpartition, addresses, repeat("."))
+        ]
+        places = list(map(self._places.get, blocks))
+        if missing := [at for at, place in enumerate(places) if place is None]:
+            for at, place in zip(
+                missing, self._read([addresses[at] for at in missing]), strict=True
+            ):
+                places[at] = place or NOWHERE
+                if place and blocks[at]:
+                    self._remember(blocks[at], place)
+        return places
 
-    def find(self, packed: bytes) -> Place:
-        number = int.from_bytes(b"\x01" + packed)
-        places = self._places
-        if (place := places.get(number >> self._usual_shift)) is not None:
-            return place
-        for shift in self._shifts:
-            if (place := places.get(number >> shift)) is not None:
-                break
-        else:
-            place, shift = self._read(packed)
-            places[number >> shift] = place
-        if shift > self._usual_shift:
-            # This block lies inside the network, so its next address is found at the first try.
-            places[number >> self._usual_shift] = place
-        if len(places) > MAX_NETWORKS:  # Forget the oldest quarter.
-            self._places = dict(islice(places.copy().items(), MAX_NETWORKS // 4, None))
-        return place
+    def _remember(self, block: str, place: Place) -> None:
+        if block not in self._places:
+            self._places[block] = None
+            if len(self._places) > MAX_NETWORKS:  # Forget the oldest quarter.
+                self._places = dict(islice(self._places.items(), MAX_NETWORKS // 4, None))
+                self._divided.clear()
+        elif block not in self._divided and self._places[block] is None:
+            with suppress(*geo_file.DAMAGE_ERRORS):
+                if self._file.prefix_length(f"{block}.0") <= 24:
+                    self._places[block] = place
+                    return
+            self._divided.add(block)
 
-    def _read(self, packed: bytes) -> tuple[Place, int]:
+    def _read(self, addresses: Sequence[str]) -> Sequence[Place | None]:
+        """None where the file cannot be asked, or cannot answer."""
         try:
-            place, prefix = self._file.find(inet_ntop(self._family, packed))
-        except (*geo_file.DAMAGE_ERRORS, OSError):
-            if not self._warned:  # The reader's own message may hold the address.
+            return self._file.find(addresses)
+        except geo_file.DAMAGE_ERRORS as error:
+            if len(addresses) > 1:
+                return [self._read([each])[0] if each else None for each in addresses]
+            # A ValueError says that this is no address, or that the file has only IPv4.
+            if not isinstance(error, ValueError) and not self._warned:
+                # The reader's own message may hold the address.
                 log.warning("Part of the geo database is damaged. Run `hopcount geo update`.")
                 self._warned = True
-            place, prefix = None, self._bits
-        shift = self._bits - prefix
-        if shift not in self._shifts:
-            self._shifts += (shift,)
-        return place or _NOWHERE, shift
+            return [None]

@@ -63,10 +63,10 @@ def test_a_torn_segment_gives_every_whole_hit_under_the_same_id(hits, data):
 
 def test_a_hit_that_breaks_enrichment_is_kept_alone_and_replays_under_its_id():
     class Broken(Locator):
-        def locate(self, address):
-            if address == "192.0.2.2":
-                raise KeyError(address)
-            return super().locate(address)
+        def locate_all(self, addresses):
+            if "192.0.2.2" in addresses:
+                raise KeyError(addresses)
+            return super().locate_all(addresses)
 
     data = segment([Hit(1, 5, f"192.0.2.{n}", CHROME) for n in (1, 2, 3)])
     ([whole], _), ([rest], [letter]) = enriched(data), enriched(data, locator=Broken(None))

@@ -136,4 +136,4 @@ def test_a_name_holds_no_address(address, form):
 def test_import_is_light():
     code = "import sys, visitors.bots, visitors.languages; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"ua_parser", "user_agents", "maxminddb", "iptocc"} & set(loaded)
+    assert not {"ua_parser", "user_agents", "maxminddb_rust", "iptocc"} & set(loaded)

@@ -96,14 +96,14 @@ def test_cached_answers_equal_geoip2s(path, monkeypatch, limit):
             except geoip2.errors.AddressNotFoundError:
                 expected = ""
             assert locator.locate(address).city == expected
-    assert len(locator._ipv4._places) <= limit
+    assert len(locator._networks._places) <= limit
 
 
-def test_one_read_serves_a_whole_network(path, monkeypatch):
+def test_a_block_that_comes_again_is_read_no_more(path, monkeypatch):
     locator = Locator(one_city(path, "Leeds"))
-    assert locator.locate("81.2.0.1") == LEEDS
+    assert locator.locate("81.2.0.1") == locator.locate("81.2.0.2") == LEEDS
     monkeypatch.delattr(geo_file.GeoFile, "find")
-    assert locator.locate("81.2.200.7") == locator.locate("::ffff:81.2.9.9") == LEEDS
+    assert locator.locate("81.2.0.255") == locator.locate("::ffff:81.2.0.9") == LEEDS
 
 
 def test_follows_a_file_that_appears_and_is_replaced(path, tmp_path):
@@ -132,9 +132,15 @@ def test_keeps_the_last_good_file(path, caplog, damage):
     assert locator.locate("81.2.1.1").city == "Derby"
 
 
-def test_a_bad_record_is_survived_and_its_address_is_not_logged(path, caplog):
-    locator = Locator(write(path, {"8.0.0.0/16": record("GB"), "8.8.0.0/16": {"country": "x"}}))
-    assert locator.locate("8.8.8.8") == Place("US")
+@pytest.mark.parametrize(
+    "bad",
+    [{"country": "x"}, {"country": {"iso_code": 7}}, record("GB") | {"city": {"names": {"en": 7}}}],
+)
+def test_a_bad_record_is_survived_and_its_address_is_not_logged(path, caplog, bad):
+    locator = Locator(write(path, {"8.0.0.0/16": record("GB"), "8.8.0.0/16": bad}))
+    assert locator.locate_all(["8.0.0.1", "", "x"]) == [Place("GB"), Place(), Place()]
+    assert "damaged" not in caplog.text
+    assert locator.locate_all(["8.8.8.8", "8.0.0.1"]) == [Place("US"), Place("GB")]
     assert "damaged" in caplog.text
     assert "8.8.8.8" not in caplog.text
 

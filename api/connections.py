@@ -52,12 +52,21 @@ async def _mark_busy(request: web.Request, handler: Handler) -> web.StreamRespon
 
 @asynccontextmanager
 async def serving(
-    app: web.Application, listener: socket.socket, **options: Any
+    app: web.Application, listener: socket.socket, idle_seconds: float = 0, **options: Any
 ) -> AsyncIterator[None]:
+    """`idle_seconds` is how long idle connections are kept in a handover."""
+    connections = Connections(share=0.25)
+
+    async def say_if_last(request: web.Request, response: web.StreamResponse) -> None:
+        if connections.closing:
+            response.force_close()
+            response.headers["Connection"] = "close"
+
     app.middlewares.insert(0, _mark_busy)
+    app.on_response_prepare.append(say_if_last)
     runner = web.AppRunner(app, access_log=None, **options)
     await runner.setup()
-    connections, server = Connections(share=0.25), runner.server
+    server = runner.server
     assert server
     accepting = await asyncio.get_running_loop().create_server(
         lambda: _Watched(connections, server), sock=listener, backlog=1024
@@ -66,6 +75,7 @@ async def serving(
     try:
         yield
     finally:
-        sweeping.cancel()
         accepting.close()
+        await connections.finish(idle_seconds)
+        sweeping.cancel()
         await runner.cleanup()

@@ -9,6 +9,7 @@ from aiohttp import web
 class Probed(NamedTuple):
     ready: Callable[[], Awaitable[bool]]
     metrics: Callable[[], Awaitable[bytes]]
+    waiting: Callable[[], list[str]]  # Stores that were away at the start, and still are.
 
 
 def probe_routes(
@@ -19,9 +20,11 @@ def probe_routes(
         return web.Response(text="ok\n")
 
     async def readyz(request: web.Request) -> web.Response:
+        # Said here too, as /status needs a key, and keys are in the link database.
+        waiting = "".join(f"waiting for {store}\n" for store in processes.waiting())
         if await processes.ready():
-            return web.Response(text="ready\n")
-        return web.Response(status=503, text="not ready\n")
+            return web.Response(text=f"ready\n{waiting}")
+        return web.Response(status=503, text=f"not ready\n{waiting}")
 
     async def scrape(request: web.Request) -> web.Response:
         if admit:

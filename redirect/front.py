@@ -21,7 +21,7 @@ from redirect.heads import HeadParser, Manner
 from redirect.recorder import Recorder
 from redirect.redirector import Redirector
 from redirect.visit import VisitReader
-from resilience.connections import Connection, Connections
+from resilience.connections import LEAVING_SECONDS, Connection, Connections
 
 _END = b"\r\n\r\n"
 _MAX_WAITING_BYTES = 64 * 1024
@@ -37,7 +37,6 @@ class Front:
         self.parse, self.read = self.parser.parse, reader.read
         self.serve, self.flush = redirector.serve, recorder.flush
         self.aiohttp = create_server(self._handle)
-        self.closing = False
         self._handler = Handler(reader, redirector)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -46,6 +45,8 @@ class Front:
             raise ConnectionResetError
         connection.aiohttp_began(request)
         response = await self._handler(request)
+        if self.connections.closing:
+            response.force_close()
         with suppress(ConnectionError):
             await response.prepare(request)
             await response.write_eof()
@@ -67,7 +68,8 @@ class Front:
             yield
         finally:
             accepting.close()
-            self.closing = True
+            self.parser.end_keep_alive()
+            await self.connections.finish(LEAVING_SECONDS)
             deadline = time.monotonic() + _CLOSE_SECONDS
             while any(c.busy for c in self.connections.open) and time.monotonic() < deadline:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
@@ -134,7 +136,7 @@ class _Visitor(Connection):
             transport.write(head + body if manner.wants_body else head)
         else:
             transport.write(f"{start}{answer.headers}Content-Length: 0\r\n\r\n".encode())
-        if not manner.keep_alive or self._front.closing:
+        if not manner.keep_alive:
             self.busy = True
             transport.close()
         elif self._waiting or not self._writable:

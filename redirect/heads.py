@@ -41,8 +41,12 @@ class Manner:
     """How a request wants its answer. One object stands for all requests of that kind."""
 
     def __init__(self, method: str, version: str, *, keep_alive: bool) -> None:
-        self.method, self.keep_alive = method, keep_alive
+        self.method, self._version = method, version
         self.wants_body = method != "HEAD"
+        self.set_keep_alive(keep_alive)
+
+    def set_keep_alive(self, keep_alive: bool) -> None:
+        self.keep_alive, version = keep_alive, self._version
         unusual = {("1.1", False): "close", ("1.0", True): "keep-alive"}
         self.starts = _Starts(version, unusual.get((version, keep_alive)))
 
@@ -81,6 +85,11 @@ class HeadParser:
     def new_second(self) -> None:
         for manner in self._manners.values():
             manner.starts.clear()
+
+    def end_keep_alive(self) -> None:
+        """Every answer from now on says that it is its connection's last."""
+        for manner in self._manners.values():
+            manner.set_keep_alive(False)
 
     def parse(self, head: bytes) -> Simple | None:
         """None unless these bytes are one simple request, and no more."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import resource
+import threading
+import time
 from collections import OrderedDict
 from typing import cast
 
@@ -9,6 +11,10 @@ FIRST_REQUEST_SECONDS = 20
 # Longer than the 60 s after which nginx and most balancers drop their side.
 IDLE_SECONDS = 75
 MOST_CONNECTIONS = 30_000
+LEAVING_SECONDS = 30  # How long a process that has been replaced may keep its connections.
+
+# Set while this process ends in favour of another, which takes the new connections.
+handing_over = threading.Event()
 
 _SWEEP_SECONDS = 5
 _ENOUGH_FILES = 4 * MOST_CONNECTIONS
@@ -61,6 +67,7 @@ class Connections:
     def __init__(self, share: float) -> None:
         """They may take this share of the open files. The rest are the spool's and the stores'."""
         self._most = min(MOST_CONNECTIONS, int(allow_open_files() * share))
+        self.closing = False  # Whether each answer is its connection's last.
         self.open: OrderedDict[Connection, None] = OrderedDict()
 
     def add(self, connection: Connection) -> None:
@@ -82,6 +89,19 @@ class Connections:
     def _drop(self, connection: Connection) -> None:
         del self.open[connection]
         connection.transport.abort()
+
+    async def finish(self, idle_seconds: float) -> None:
+        """In a handover, waits for the connections to end, each with its next answer.
+
+        To close even an idle one could cut a request that is on its way, so those get some time.
+        """
+        self.closing, began = True, time.monotonic()
+        while handing_over.is_set():
+            await asyncio.sleep(0.05)  # First, as one that was just accepted is not listed yet.
+            waited = time.monotonic() - began
+            awaited = (each.busy or waited < idle_seconds for each in self.open)
+            if waited > LEAVING_SECONDS or not any(awaited):
+                return
 
     async def sweep(self) -> None:
         while True:

@@ -54,7 +54,8 @@ _DOWN = {
 
 
 class Health:
-    def __init__(self, stores: Stores, locator: Locator) -> None:
+    def __init__(self, stores: Stores, locator: Locator, waiting: Callable[[], list[str]]) -> None:
+        self._waiting = waiting
         self._database, self._history = stores.database, stores.history
         self._counters, self._kafka = stores.counters, stores.kafka
         self._spool, self._losses, self._locator = stores.spool, stores.losses, locator
@@ -67,6 +68,9 @@ class Health:
 
     def status(self) -> HealthStatus:
         warnings = [Notice(f"{s}_down", text) for s, text in _DOWN.items() if s in self._down]
+        if waiting := ", ".join(self._waiting()):
+            text = f"The start is not finished for: {waiting}. The server's log has the cause."
+            warnings.append(Notice("waiting", text))
         if self._behind - {"count"}:  # The history makes up for a late counter.
             warnings.append(BEHIND)
         if self._dead_letters:

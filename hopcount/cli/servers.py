@@ -1,4 +1,4 @@
-"""Commands that run until they are stopped."""
+"""Commands that run until they are stopped, and restarting them."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from hopcount import settings
+from hopcount.cli.terminal import warn
 
 commands = typer.Typer()
 
@@ -56,3 +57,18 @@ def stream(
     from hopcount.runtime import launch
 
     run(lambda given: launch.stream(given, stage))
+
+
+@commands.command()
+def restart() -> None:
+    """Bring up the installed code in this data folder's servers, with no connection refused."""
+    from hopcount.runtime.data_folder import DataFolder
+    from hopcount.runtime.server_files import restart_all
+
+    outcomes = restart_all(DataFolder(settings.load().data_dir).servers)
+    for pid, failure in outcomes.items():
+        if failure:
+            warn(f"hopcount: The restart of server {pid} failed. {failure}")
+        else:
+            print(f"Restarted server {pid}.")
+    raise typer.Exit(int(any(outcomes.values())))

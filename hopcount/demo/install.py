@@ -136,7 +136,7 @@ async def _serve(given: Settings) -> int:
     filling = asyncio.create_task(_fill(given))
     filling.add_done_callback(complain)
     try:
-        return await launch.serve(given)
+        return await launch.serve(given, reloads=False)  # Anew, it would be another demo.
     finally:
         filling.cancel()
 

@@ -26,6 +26,8 @@ class DataFolder:
         self.dead_letters = root / "dead-letters"
         self.scratch = root / "scratch"
         self.key_file = root / "admin.key"
+        self.secret_file = root / "secret"
+        self.servers = root / "servers"
         self.url_file = root / "api.url"
 
     def prepare(self) -> None:

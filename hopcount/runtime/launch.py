@@ -1,38 +1,46 @@
-"""Starting a set of roles: check what they need, take the ports, then supervise."""
+"""The plan of each server command: which roles it runs, and what it does in the stores."""
 
 import logging
 import shlex
-import socket
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from accounts.keys import Keys
+from database import migrate as link_schema
 from hopcount.runtime import preparation as prepare
 from hopcount.runtime.backends import Backends
-from hopcount.runtime.data_folder import remember
-from hopcount.runtime.supervisor import Supervisor, bind
-from hopcount.settings import Settings, unknown_names, usable_cores
+from hopcount.runtime.data_folder import DataFolder, remember
+from hopcount.runtime.handover import is_handed_over
+from hopcount.runtime.plan import Plan, Role, Step
+from hopcount.runtime.supervisor import supervise
+from hopcount.settings import Settings, usable_cores
 from links.domains import Domains
 from schemas.problems import Invalid
 
 log = logging.getLogger(__name__)
 
-Children = dict[str, socket.socket | None]
+Roles = dict[str, Role]
 
 # Beside the other roles, more workers would only cost memory.
 _MAX_SHARED_WORKERS = 4
 
 
-def _redirectors(settings: Settings, default_count: int) -> Children:
-    sockets = bind(settings.listen, "LISTEN", settings.workers or default_count)
-    workers: Children = {f"redirect-{n}": each for n, each in enumerate(sockets, 1)}
+def _redirectors(settings: Settings, default_count: int) -> Roles:
+    count = settings.workers or default_count
+    workers = {f"redirect-{n}": Role("LISTEN") for n in range(1, count + 1)}
     # The embedded history can be reached only from the API's process, which then ships.
-    return workers | {"ship": None} if settings.clickhouse_url else workers
+    # Sending before the topics are made could let Kafka make them, with its own retention.
+    return workers | {"ship": Role(needs=["kafka"])} if settings.clickhouse_url else workers
 
 
-def _api(settings: Settings) -> Children:
-    return {"api": bind(settings.api_listen, "API_LISTEN")[0]}
+def _api(settings: Settings) -> Roles:
+    return {"api": Role("API_LISTEN", holds_history=not settings.clickhouse_url)}
+
+
+def _agents(stages: list[str]) -> Roles:
+    needs = {"store": ["kafka", "clickhouse"]}
+    return {f"stream-{stage}": Role(needs=needs.get(stage, ["kafka"])) for stage in stages}
 
 
 def _stages(settings: Settings) -> list[str]:
@@ -41,20 +49,15 @@ def _stages(settings: Settings) -> list[str]:
     return ["enrich", "count", "store"] if settings.redis_url else ["enrich", "store"]
 
 
-async def _supervise(
-    settings: Settings,
-    children: Children,
-    secret: bytes,
-    on_ready: Callable[[], None],
-    held: Sequence[int] = (),
-) -> int:
-    for name in unknown_names():
-        log.warning("%s is not a setting, and is ignored", name)
-    probes = bind(settings.probe_listen, "PROBE_LISTEN")[0] if settings.probe_listen else None
-    return await Supervisor(children, held, secret).run(probes, on_ready)
+def _logging(text: str) -> Callable[[list[str]], None]:
+    return lambda _: log.info("%s", text)  # The log has already said what waits.
 
 
-def _welcome(settings: Settings, new_key: str | None) -> str:
+def _key_line(key: str) -> str:
+    return f"  Admin key          {key}  (shown once; kept in admin.key there)"
+
+
+def _welcome(settings: Settings, new_key: str | None, waiting: list[str]) -> str:
     first = [shlex.quote(str(Path(sys.argv[0]).absolute())), "shorten", "https://example.com/"]
     if settings.data_dir != Settings.data_dir:
         first.insert(0, f"HOPCOUNT_DATA_DIR={shlex.quote(str(settings.data_dir))}")
@@ -63,19 +66,15 @@ def _welcome(settings: Settings, new_key: str | None) -> str:
         f"  Short links        {settings.short_base}",
         f"  Dashboard and API  {settings.api_listen.local_url}",
         f"  Data               {settings.data_dir}",
-        *(
-            [f"  Admin key          {new_key}  (shown once; kept in admin.key there)"]
-            if new_key
-            else []
-        ),
+        *([_key_line(new_key)] if new_key else []),
+        *(f"  Waiting            {reason}" for reason in waiting),
         "Shorten a first link from another terminal:",
         f"  {' '.join(first)}",
     ]
     return "\n".join(lines)
 
 
-def _warn_of_unused_stores(backends: Backends) -> None:
-    settings, folder = backends.settings, backends.folder
+def _warn_of_unused_stores(settings: Settings, folder: DataFolder) -> None:
     replaced = {folder.links: settings.database_url, folder.history: settings.clickhouse_url}
     for path, url in replaced.items():
         if url and path.exists():
@@ -86,56 +85,70 @@ def _warn_of_unused_stores(backends: Backends) -> None:
             )
 
 
-async def serve(settings: Settings) -> int:
-    base_url = settings.short_base
-    async with Backends(settings) as backends:
-        lock = backends.folder.lock()
-        children = _redirectors(settings, min(usable_cores(), _MAX_SHARED_WORKERS))
-        children |= _api(settings) | {f"stream-{stage}": None for stage in _stages(settings)}
-        await prepare.check_geo(backends)
-        await prepare.check_redis(backends)
-        await prepare.migrate_shared(backends)
-        await prepare.check_replica(backends)
-        _warn_of_unused_stores(backends)
+async def serve(settings: Settings, *, reloads: bool = True) -> int:
+    base_url, folder = settings.short_base, DataFolder(settings.data_dir)
+    new_key: str | None = None
+    welcomed = is_handed_over()
+
+    async def prepare_links(backends: Backends) -> None:
+        nonlocal new_key
+        await link_schema.migrate(backends.database)
         await Domains(backends.database, base_url).adopt_base()
-        welcome = _welcome(settings, await prepare.local_key(backends))
-        remember(backends.folder.url_file, settings.api_listen.local_url)
-        secret = await backends.database.secret()
-    return await _supervise(settings, children, secret, lambda: print(welcome, flush=True), [lock])
+        if key := await prepare.local_key(backends):
+            new_key = key
+            if welcomed:
+                print(f"A new key was made for {folder.root}.\n{_key_line(key)}", flush=True)
+
+    def welcome(waiting: list[str]) -> None:
+        nonlocal welcomed
+        welcomed = True
+        _warn_of_unused_stores(settings, folder)
+        remember(folder.url_file, settings.api_listen.local_url)
+        print(_welcome(settings, new_key, waiting), flush=True)
+
+    folder.prepare()
+    workers = _redirectors(settings, min(usable_cores(), _MAX_SHARED_WORKERS))
+    steps: dict[str, Step] = {
+        "database": prepare_links,
+        "replica": prepare.check_replica,
+        "redis": prepare.check_redis,
+        "clickhouse": prepare.migrate_history,
+        "kafka": prepare.create_topics,
+    }
+    roles = workers | _api(settings) | _agents(_stages(settings))
+    plan = Plan(roles, welcome, steps, locks_folder=True, reloads=reloads)
+    return await supervise(settings, plan)
 
 
 async def redirect(settings: Settings) -> int:
-    """Needs only the link database to start: clicks can wait in the spool."""
-    async with Backends(settings) as backends:
-        backends.folder.prepare()
-        children = _redirectors(settings, usable_cores())
-        await prepare.check_geo(backends)
-        await prepare.check_links(backends)
-        secret = await backends.database.secret()
+    DataFolder(settings.data_dir).prepare()
     if settings.database_url and not settings.clickhouse_url:
         log.warning("With no Kafka or ClickHouse, only an API on this data folder gets the clicks")
-    return await _supervise(
-        settings, children, secret, lambda: log.info("Short links on %s", settings.listen)
-    )
+    roles = _redirectors(settings, usable_cores())
+    ready = _logging(f"Short links on {settings.listen}")
+    # No step for the other stores: clicks can wait in the spool.
+    return await supervise(settings, Plan(roles, ready, {"database": prepare.check_links}))
 
 
 async def api(settings: Settings) -> int:
-    base_url = settings.short_base
-    if not settings.api_key:
+    base_url, key = settings.short_base, settings.api_key
+    if not key:
         raise Invalid("HOPCOUNT_API_KEY is required when the API runs alone.")
-    async with Backends(settings) as backends:
-        backends.folder.prepare()
-        held = [] if settings.clickhouse_url else [backends.folder.lock()]
-        children = _api(settings)
-        await prepare.check_geo(backends)
+
+    async def prepare_links(backends: Backends) -> None:
         await prepare.check_links(backends)
-        await prepare.check_history(backends)
-        await prepare.check_redis(backends)
         await Domains(backends.database, base_url).adopt_base()
-        await Keys(backends.database).set_first(settings.api_key)
-        secret = await backends.database.secret()
-    url = settings.api_listen.local_url
-    return await _supervise(settings, children, secret, lambda: log.info("API on %s", url), held)
+        await Keys(backends.database).set_first(key)
+
+    DataFolder(settings.data_dir).prepare()
+    steps: dict[str, Step] = {
+        "database": prepare_links,
+        "clickhouse": prepare.check_history,
+        "redis": prepare.check_redis,
+    }
+    ready = _logging(f"API on {settings.api_listen.local_url}")
+    plan = Plan(_api(settings), ready, steps, locks_folder=not settings.clickhouse_url)
+    return await supervise(settings, plan)
 
 
 async def stream(settings: Settings, stage: str | None) -> int:
@@ -144,13 +157,12 @@ async def stream(settings: Settings, stage: str | None) -> int:
     if stage == "count" and not settings.redis_url:
         raise Invalid("The count agent needs HOPCOUNT_REDIS_URL.")
     stages = [stage] if stage else _stages(settings)
-    needs = {
-        "enrich": (prepare.check_geo, prepare.check_links),
-        "count": (prepare.check_redis,),
-        "store": (prepare.check_history,),
+    checks: dict[str, tuple[str, Step]] = {
+        "enrich": ("database", prepare.check_links),
+        "count": ("redis", prepare.check_redis),
+        "store": ("clickhouse", prepare.check_history),
     }
-    async with Backends(settings) as backends:
-        for check in (prepare.check_kafka, *(check for name in stages for check in needs[name])):
-            await check(backends)
-    children: Children = {f"stream-{name}": None for name in stages}
-    return await _supervise(settings, children, b"", lambda: log.info("Streaming: %s", stages))
+    steps = dict([("kafka", prepare.check_kafka), *(checks[name] for name in stages)])
+    ready = _logging(f"Streaming: {stages}")
+    plan = Plan(_agents(stages), ready, steps, reads_places="enrich" in stages, needs_secret=False)
+    return await supervise(settings, plan)

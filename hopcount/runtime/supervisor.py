@@ -1,127 +1,191 @@
-"""Running each role in a process of its own, and starting it again when it dies."""
+"""A server's life: its start, its restarts and its end."""
 
 import asyncio
 import logging
+import os
+import shutil
 import signal
 import socket
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 from aiohttp import web
 
 from api.connections import serving
-from api.probes import Probed, probe_routes
-from hopcount.runtime.processes import Processes
-from hopcount.settings import Listen
+from api.probes import probe_routes
+from hopcount.runtime import handover, ports, server_files
+from hopcount.runtime.backends import Backends
+from hopcount.runtime.children import Children
+from hopcount.runtime.data_folder import DataFolder
+from hopcount.runtime.handover import Handover
+from hopcount.runtime.plan import Plan, Role
+from hopcount.runtime.preparation import check_geo
+from hopcount.runtime.processes import Processes, is_worker
+from hopcount.runtime.screening import open_screen
+from hopcount.runtime.waiting import Preparation
+from hopcount.settings import Settings, unknown_names
 from schemas.problems import Problem
 
 log = logging.getLogger(__name__)
 
-# Workers stop first, so that their last segment can still be shipped. Together, under 10 s.
-_WORKER_SECONDS = 3
-_OTHER_SECONDS = 5
+
+async def supervise(settings: Settings, plan: Plan) -> int:
+    """Runs the plan until a signal stops it, and returns the exit status."""
+    holdings = handover.received()
+    async with Backends(settings) as backends:
+        if plan.reads_places and (not holdings or holdings.is_trial):
+            await check_geo(backends)
+        if holdings and holdings.is_trial and "api" in plan.roles:
+            await open_screen(backends)  # The old API may be gone before the new one reads them.
+    if not holdings:
+        holdings = _acquire(settings, plan)
+    else:
+        # Closing a worker's socket would drop the visitors queued on it, so their number stays.
+        workers = {name: Role("LISTEN") for name in holdings.listeners if is_worker(name)}
+        others = {name: role for name, role in plan.roles.items() if not is_worker(name)}
+        plan = replace(plan, roles=workers | others)
+    supervisor = _Supervisor(settings, plan, holdings)
+    return 0 if holdings.is_trial else await supervisor.run()
 
 
-def bind(listen: Listen, setting: str, count: int = 1) -> list[socket.socket]:
-    """The supervisor keeps these, so a visitor waits out a worker's restart and is not refused."""
-    family = socket.AF_INET6 if ":" in listen.host else socket.AF_INET
-    try:
-        # Without SO_REUSEPORT first, which would quietly share the port with another server.
-        socket.create_server(listen, family=family).close()
-        return [
-            socket.create_server(listen, family=family, backlog=4096, reuse_port=count > 1)
-            for _ in range(count)
-        ]
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise Problem(f"Cannot listen on {listen}: {cause}. Change HOPCOUNT_{setting}.") from None
+def _acquire(settings: Settings, plan: Plan) -> Handover:
+    held = [DataFolder(settings.data_dir).lock()] if plan.locks_folder else []
+    wanted = {name: role.port for name, role in plan.roles.items() if role.port}
+    if settings.probe_listen:
+        wanted["probes"] = "PROBE_LISTEN"
+    listeners = ports.bind(settings, wanted)
+    return Handover(mkdtemp(prefix="hopcount-"), listeners, held)
 
 
-class Supervisor:
-    def __init__(
-        self, children: Mapping[str, socket.socket | None], held: Sequence[int], secret: bytes
-    ) -> None:
-        """`children` maps each name to its listener. All inherit the `held` descriptors."""
-        self._children, self._held, self._secret = children, held, secret
-        self._running: dict[str, asyncio.subprocess.Process] = {}
-        self._stop = asyncio.Event()
-        self._started = False
+class _Supervisor:
+    _children: Children
+
+    def __init__(self, settings: Settings, plan: Plan, holdings: Handover) -> None:
+        self._settings, self._plan, self._holdings = settings, plan, holdings
+        self._processes = Processes(Path(holdings.run_folder), list(plan.roles))
+        self._stop, self._changed = asyncio.Event(), asyncio.Event()
+        self._preparation = Preparation(settings, plan, self._processes, self._changed.set)
+        self._restart_asked = False
         self._exit_code = 0
+        self._mistake: Exception | None = None
 
-    async def run(self, probes: socket.socket | None, on_ready: Callable[[], None]) -> int:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
-                asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+    async def run(self) -> int:
+        holdings = self._holdings
         async with AsyncExitStack() as stack:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="hopcount-")))
-            processes = Processes(folder, list(self._children))
-            if probes:
+            stack.callback(shutil.rmtree, holdings.run_folder, ignore_errors=True)
+            if probes := holdings.listeners.get("probes"):
                 app = web.Application()
-                app.add_routes(probe_routes(Probed(processes.ready, processes.metrics)))
-                await stack.enter_async_context(serving(app, probes, shutdown_timeout=0.1))
+                app.add_routes(probe_routes(self._processes.probed))
+                listener = socket.socket(fileno=os.dup(probes))
+                await stack.enter_async_context(serving(app, listener, shutdown_timeout=0.1))
             async with asyncio.TaskGroup() as tasks:
-                for name in self._children:
-                    tasks.create_task(self._keep_running(name, folder))
-                starting = tasks.create_task(self._await_start(processes, on_ready))
+                self._children = Children(
+                    self._plan.roles, holdings, self._preparation, tasks, self._fail
+                )
+                self._take_signals()
+                servers = DataFolder(self._settings.data_dir).servers
+                holdings.server_file = holdings.server_file or server_files.enrol(servers)
+                if holdings.server_file:
+                    stack.callback(Path(holdings.server_file[0]).unlink, missing_ok=True)
+                work = [tasks.create_task(w) for w in (self._preparation.run(), self._direct())]
                 await self._stop.wait()
-                starting.cancel()
-                workers = [name for name in self._children if name.startswith("redirect")]
-                await self._end(workers, _WORKER_SECONDS)
-                await self._end(list(self._children), _OTHER_SECONDS)
+                for task in work:
+                    task.cancel()
+                await self._children.stop()
+        if self._mistake:
+            raise self._mistake
         return self._exit_code
 
-    async def _await_start(self, processes: Processes, on_ready: Callable[[], None]) -> None:
-        while not await processes.ready():  # noqa: ASYNC110
+    def _take_signals(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:
+                loop.add_signal_handler(number, self._end)
+        loop.add_signal_handler(signal.SIGUSR2, self._ask_for_restart)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, handover.SIGNALS)
+
+    def _end(self) -> None:
+        self._children.begin_stopping()
+        self._stop.set()
+
+    def _fail(self) -> None:
+        self._exit_code = 1
+        self._end()
+
+    def _ask_for_restart(self) -> None:
+        self._restart_asked = True
+        self._changed.set()
+
+    async def _direct(self) -> None:
+        """Does one thing at a time, so that a restart never meets a start or another restart."""
+        preparation = self._preparation
+        mistake = await preparation.first_tries()
+        if mistake and not self._holdings.began:
+            self._mistake = mistake
+            self._fail()
+            return
+        preparation.keep_trying()
+        secret = preparation.secret
+        if self._holdings.began:
+            self._report(mistake or await self._replace())
+        else:
+            await self._start()
+        while True:
+            self._changed.clear()
+            self._children.start_due()
+            if preparation.secret != secret:
+                log.info("The link database has a new secret, so the processes are replaced")
+                wanted = preparation.secret
+                if failure := await self._replace():
+                    log.error("%s", failure)
+                    await asyncio.sleep(10)
+                else:
+                    secret = wanted
+            elif not self._restart_asked:
+                await self._changed.wait()
+            if self._restart_asked:
+                self._restart_asked = False
+                self._report(await self._restart())
+
+    async def _start(self) -> None:
+        for name in unknown_names():
+            log.warning("%s is not a setting, and is ignored", name)
+        while not self._children.are_ready():
+            self._children.start_due()
             await asyncio.sleep(0.05)
-        self._started = True
-        on_ready()
+        self._plan.on_ready(self._preparation.reasons)
+        self._processes.set_started()
 
-    async def _pause(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stop.wait(), seconds)
+    async def _replace(self) -> Exception | None:
+        try:
+            await self._children.replace()
+        except (Problem, OSError) as error:
+            return error
+        return None
 
-    async def _keep_running(self, name: str, folder: Path) -> None:
-        listener = self._children[name]
-        descriptor = listener.fileno() if listener else -1
-        pause = 0.0
-        while not self._stop.is_set():
-            began = time.monotonic()
-            # -P, or a folder named `api` or `links` where we were started would shadow ours.
-            child = self._running[name] = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "hopcount.runtime.child", name),
-                *(str(descriptor), str(folder), ",".join(self._children)),
-                stdin=subprocess.PIPE,  # It closes when we die, which ends the child.
-                pass_fds=[*self._held, *([descriptor] if listener else [])],
-            )
-            assert child.stdin
-            child.stdin.write(f"{self._secret.hex()}\n".encode())
-            if self._stop.is_set():
-                child.kill()
-            code = await child.wait()
-            if self._stop.is_set():
-                return
-            from_outside = code in (-signal.SIGKILL, -signal.SIGTERM, 0)
-            if not self._started and not from_outside:
-                if code < 0:  # Otherwise it has said why.
-                    log.error("%s crashed as it started: %s", name, signal.strsignal(-code))
-                self._exit_code = 1
-                self._stop.set()
-                return
-            at_once = from_outside or time.monotonic() - began > 10
-            pause = 0 if at_once else min(pause * 2 + 0.5, 10)
-            log.warning("%s ended with status %d, and starts again", name, code)
-            await self._pause(pause + 0.05)
+    async def _restart(self) -> Exception | None:
+        """If the new code takes over, this does not return, and that code reports."""
+        log.info("Restarting")
+        self._holdings.began = time.monotonic()
+        if not self._plan.reloads:
+            return await self._replace()
+        try:
+            await handover.try_out(self._holdings)
+            if self._restart_asked:  # Again, meanwhile. The new code would not know of it.
+                self._restart_asked = False
+                return await self._restart()
+            self._children.write_into(self._holdings)
+            handover.hand_over(self._holdings)
+        except (Problem, OSError) as error:
+            return error
 
-    async def _end(self, names: Sequence[str], seconds: float) -> None:
-        children = [self._running[name] for name in names if name in self._running]
-        for end in (asyncio.subprocess.Process.terminate, asyncio.subprocess.Process.kill):
-            for child in children:
-                with suppress(ProcessLookupError):
-                    end(child)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.gather(*(c.wait() for c in children)), seconds)
+    def _report(self, failure: Exception | None) -> None:
+        if failure:
+            log.error("The restart failed, and the old workers go on. %s", failure)
+        else:
+            log.info("Restarted")
+        if file := self._holdings.server_file:
+            server_files.report(file[1], self._holdings.began, str(failure) if failure else None)

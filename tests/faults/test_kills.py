@@ -2,13 +2,13 @@
 
 import os
 import signal
+import time
 
 import pytest
-import requests
 
+from hopcount.runtime.watchdog import FROZEN_SECONDS
 from tests.faults.load import Load
 from tests.faults.outages import send
-from tests.install import eventually
 
 AGENTS = ("stream-enrich", "stream-count", "stream-store")
 
@@ -54,14 +54,23 @@ def test_the_whole_embedded_server(embedded, victims):
     embedded.check(load, kills=1)
 
 
-def test_a_frozen_worker_is_not_ready(embedded):
-    def status():
-        return requests.get(f"{embedded.api_url}/readyz", timeout=30).status_code
+def test_a_frozen_worker_is_replaced_and_its_queue_is_served(embedded):
+    load, since = Load(embedded), len(embedded.log)
+    with embedded.restarting("redirect-1") as worker:
+        os.kill(worker, signal.SIGSTOP)
+        for _ in range(30):  # A connection each, so that some queue on its socket.
+            load.send(1)
+    assert len(load.answered) == 30
+    assert "redirect-1 is frozen" in embedded.log[since:]
+    embedded.check(load)
 
-    worker = embedded.children()["redirect-1"]
-    os.kill(worker, signal.SIGSTOP)
-    try:
-        assert status() == 503
-    finally:
-        os.kill(worker, signal.SIGCONT)
-    eventually(status, 200)
+
+def test_a_pause_of_the_whole_server_kills_nothing(embedded):
+    children = embedded.children()
+    everyone = [embedded.server.pid, *children.values()]
+    send(everyone, signal.SIGSTOP)
+    time.sleep(FROZEN_SECONDS + 1)
+    send(everyone, signal.SIGCONT)
+    time.sleep(1)
+    embedded.check(Load(embedded).send(5))
+    assert embedded.children() == children

@@ -29,7 +29,7 @@ def test_embedded_under_load(embedded):
 def test_with_the_stores_up_and_then_during_start_up(cluster, servers):
     with Load(cluster) as load:
         stops_cleanly(cluster)
-        with frozen(servers, "clickhouse"):  # Before it has children, in the migration.
+        with frozen(servers, "clickhouse"):  # Before it has children.
             cluster.server = cluster.spawn("serve")
             time.sleep(2)
             assert cluster.stop() in (0, -signal.SIGTERM)

@@ -45,7 +45,7 @@ def test_the_printed_line_shortens_a_link_and_curl_reads_as_a_bot(new):
 
 def test_the_data_is_private(new):
     assert (new.data / "admin.key").read_text().strip() == new.key
-    for name in ("admin.key", "links.db", "spool", "history"):
+    for name in ("admin.key", "secret", "links.db", "spool", "history"):
         assert stat.S_IMODE((new.data / name).stat().st_mode) & 0o077 == 0
 
 
@@ -115,21 +115,24 @@ def test_a_folder_in_use_and_a_taken_port_give_one_line(new, fresh):
         assert f"{new.settings[name]}: Address already in use. Change HOPCOUNT_{name}" in line
 
 
-@pytest.mark.parametrize(
-    ("name", "url", "words"),
-    [
-        ("DATABASE_URL", "postgresql://u:hunter2@{}/x", "PostgreSQL at {}"),
-        ("REDIS_URL", "redis://u:hunter2@{}", "Redis"),
-        ("CLICKHOUSE_URL", "http://u:hunter2@{}/x", "ClickHouse at {}"),
-        ("GEOIP_DB", "/no/such.mmdb", "HOPCOUNT_GEOIP_DB"),
-    ],
-)
-def test_what_cannot_be_reached_gives_one_line(fresh, name, url, words):
+def test_a_bad_geo_file_gives_one_line(fresh):
+    assert "HOPCOUNT_GEOIP_DB" in one_line(fresh.run("serve", check=False, GEOIP_DB="/no.mmdb"))
+
+
+def test_what_cannot_be_reached_is_named_in_the_welcome(fresh):
     address = f"127.0.0.1:{free_port()}"
-    line = one_line(fresh.run("serve", check=False, **{name: url.format(address)}))
-    assert words.format(address) in line
-    assert "hunter2" not in line
+    fresh.start(
+        DATABASE_URL=f"postgresql://u:hunter2@{address}/x",
+        REDIS_URL=f"redis://u:hunter2@{address}",
+        CLICKHOUSE_URL=f"http://u:hunter2@{address}/x",
+        WORKERS=1,
+    )
+    for words in (f"PostgreSQL at {address}", "Redis", f"ClickHouse at {address}"):
+        assert re.search(f"Waiting +{words}", fresh.log)
+    assert "hunter2" not in fresh.log
+    assert fresh.stop() == 0
 
 
 def test_a_client_says_that_the_server_is_not_running(fresh):
     assert "hopcount serve" in one_line(fresh.run("shorten", "a.example", check=False))
+    assert "No server is running" in one_line(fresh.run("restart", check=False))

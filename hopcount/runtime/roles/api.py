@@ -6,7 +6,6 @@ from functools import partial
 
 from api.app import create_app
 from api.connections import serving
-from api.probes import Probed
 from dashboard.app import mount
 from hopcount.runtime import screening
 from hopcount.runtime.backends import Backends
@@ -15,6 +14,7 @@ from hopcount.runtime.roles import Child
 from hopcount.runtime.roles.ship import ship
 from links.domains import Domains
 from links.screening.sweep import Sweep
+from resilience.connections import LEAVING_SECONDS
 from resilience.limiter import Limiter
 from resilience.retry import Job, every
 from services import losses, upkeep
@@ -53,7 +53,7 @@ async def run(child: Child) -> None:
         database, history, health = (
             stores.database,
             stores.history,
-            Health(stores, backends.locator),
+            Health(stores, backends.locator, child.processes.waiting),
         )
         jobs: list[tuple[float, str, Job]] = [
             (0.5, "link_copy", upkeep.LinkMirror(database, history).catch_up),
@@ -71,9 +71,10 @@ async def run(child: Child) -> None:
 
         limiter, proxies = Limiter(child.secret, backends.redis), backends.proxies
         services = create_services(stores, health, screen, limiter, proxies, settings.create_rate)
-        processes = child.processes
-        app = create_app(services, Probed(processes.ready, processes.metrics))
+        app = create_app(services, child.processes.probed)
         mount(app)
-        async with serving(app, child.socket, shutdown_timeout=1, max_field_size=64 * 1024):
+        # With the embedded history, the next API can begin only when this one has gone.
+        idle = LEAVING_SECONDS if settings.clickhouse_url else 1
+        async with serving(app, child.socket, idle, shutdown_timeout=1, max_field_size=64 * 1024):
             gc.freeze()
             await child.be_ready()

@@ -67,7 +67,7 @@ class SharedCache:
     async def fill(self, found: RouteBatch, seen: int) -> None:
         """Does nothing if an edit was applied since `found` was read."""
         pairs: list[Any] = [*chain.from_iterable(found.routes.items())]
-        arguments = [seen, found.revision, secrets.token_hex(4), *pairs]
+        arguments: list[Any] = [seen, found.revision, secrets.token_hex(4), *pairs]
         await self._writes.call(self._fill, self._mark, arguments)
 
     async def advance(self, since: int, through: int, edited: Mapping[str, object]) -> None:

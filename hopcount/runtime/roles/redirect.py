@@ -58,7 +58,7 @@ async def run(child: Child) -> None:
         follower = Follower(
             StoredRoutes(database),
             settings.cache_mb * MIB,
-            SharedCache(redis, namespace) if redis else None,
+            SharedCache(redis, namespace, backends.redis_replica) if redis else None,
             # SQLite is on this disk already.
             None if database.is_sqlite else DiskCache(folder.root / "routes.db"),
         )

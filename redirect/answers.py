@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader
 from msgspec import Struct
 from msgspec.structs import replace
 
+from links.routing.cache_tags import EVERY_LINK
 from schemas.problems import Problem, Unavailable
 
 log = logging.getLogger(__name__)
@@ -29,10 +30,18 @@ class Answer(Struct, frozen=True, gc=False):
     body: bytes = b""
 
 
-def redirect(url: str, status: int = 302, max_age: int = 0) -> Answer:
-    caching = f"Cache-Control: public, max-age={max_age}\r\n" if max_age else _NO_STORE
+def redirect(url: str, status: int = 302) -> Answer:
     # A destination is visible ASCII, so it cannot end the header.
-    return Answer(status, f"Location: {url}\r\n{caching}")
+    return Answer(status, f"Location: {url}\r\n{_NO_STORE}")
+
+
+def cacheable_redirect(url: str, status: int, max_age: int, tag: str) -> Answer:
+    """Fastly and Varnish read `Surrogate-Key`, and Cloudflare `Cache-Tag`."""
+    return Answer(
+        status,
+        f"Location: {url}\r\nCache-Control: public, max-age={max_age}\r\n"
+        f"Surrogate-Key: {EVERY_LINK} {tag}\r\nCache-Tag: {EVERY_LINK},{tag}\r\n",
+    )
 
 
 def _render(name: str, **values: object) -> bytes:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from links.destinations import with_query
 from links.routing import rules
+from links.routing.cache_tags import link_tag
 from links.routing.caps import Caps
 from links.routing.follower import Follower
 from redirect import answers
@@ -89,7 +90,11 @@ class OptionHandler:
         location = with_query(url, visit.query) if options.forward_query else url
         if record:
             self._record(visit, route.link_id, url, variant)
-        return answers.redirect(location, status, max_age)
+        # If we lag behind an edit, its purge may be over, and a CDN would keep the old answer.
+        if max_age and self._follower.is_current():
+            tag = link_tag(self._follower.key, route.link_id)
+            return answers.cacheable_redirect(location, status, max_age, tag)
+        return answers.redirect(location, status)
 
     def _fallback(self, visit: Visit, route: Route, options: RouteOptions) -> Answer | None:
         if not (url := options.fallback_url):

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from sqlalchemy import URL, Executable, Row, Select, bindparam, case, event, exc, select, update
@@ -19,8 +19,12 @@ from database.direct import DirectReader
 from database.tables import install
 from schemas.problems import Unavailable
 
+if TYPE_CHECKING:
+    from database.hosts import Hosts
+
 TIMEOUT = 10.0
 _GRACE = 0.1
+_READ_ONLY = "25006"
 
 _ENGINE: dict[str, Any] = {
     "hide_parameters": True,
@@ -51,8 +55,10 @@ class Write:
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, reader: AsyncEngine, name: str) -> None:
-        self.name = name
+    def __init__(
+        self, engine: AsyncEngine, reader: AsyncEngine, name: str, hosts: "Hosts | None" = None
+    ) -> None:
+        self.name, self._hosts = name, hosts
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._engine, self._reader = engine, reader
         self._writing = asyncio.Lock()
@@ -76,42 +82,35 @@ class Database:
         return cls(engine, reader, f"The link database {path}")
 
     @classmethod
-    def postgres(cls, url: str) -> "Database":
-        import asyncpg
+    def postgres(cls, url: str, *, replicas: bool = False) -> "Database":
+        from database.hosts import Hosts
 
-        # asyncpg reads the URL itself, as only then does it honour sslmode and its kin.
-        connect = partial(
-            asyncpg.connect,
-            url,
-            timeout=3,
-            server_settings={
-                # A frozen writer must not keep the counter row locked.
-                "idle_in_transaction_session_timeout": "30s",
-                "plan_cache_mode": "force_custom_plan",
-            },
+        hosts = Hosts(url, replicas=replicas)
+        engine = create_async_engine(
+            "postgresql+asyncpg://", async_creator=hosts.connect, **_ENGINE
         )
-        engine = create_async_engine("postgresql+asyncpg://", async_creator=connect, **_ENGINE)
 
         @event.listens_for(engine.sync_engine, "checkout")
-        def refuse_closed(connection: Any, *_: object) -> None:
-            # After a restart. Unlike a ping, this costs no round trip.
-            if connection.driver_connection.is_closed():
+        def refuse_stale(connection: Any, *_: object) -> None:
+            if not hosts.usable(connection.driver_connection):
                 raise exc.InvalidatePoolError
 
         reader = engine.execution_options(isolation_level="AUTOCOMMIT")
         where = url.partition("?")[0].split("@")[-1].split("//")[-1]
-        return cls(engine, reader, f"PostgreSQL at {where}")
+        return cls(engine, reader, f"PostgreSQL at {where}", hosts)
 
     @asynccontextmanager
     async def _connect(
         self, engine: AsyncEngine, seconds: float | None
     ) -> AsyncIterator[AsyncConnection]:
-        connection = engine.connect()
+        connection, opened = engine.connect(), None
         try:
             # When the inner timeout fires, the driver asks the server to cancel and waits for
             # its reply. A frozen server sends none, so the outer timeout ends that wait.
             async with asyncio.timeout(seconds and seconds + _GRACE), asyncio.timeout(seconds):
                 await connection.start()
+                if self._hosts:
+                    opened = _driver_connection(connection)
                 try:
                     yield connection
                 except asyncio.CancelledError:
@@ -127,6 +126,8 @@ class Database:
             driver = type(error).__module__.startswith(("asyncpg", "sqlite3"))
             if not driver and not isinstance(error, OSError | exc.DBAPIError | exc.TimeoutError):
                 raise
+            if self._hosts and opened and _blames_host(error):
+                self._hosts.doubt(opened)
             raise self._unavailable(error) from error
 
     def _unavailable(self, error: Exception) -> Unavailable:
@@ -199,6 +200,15 @@ class Database:
                     await self._direct.close()
                 await self._reader.dispose()
                 await self._engine.dispose()
+
+
+def _driver_connection(connection: AsyncConnection) -> Any:
+    return connection.sync_connection and connection.sync_connection.connection.driver_connection
+
+
+def _blames_host(error: Exception) -> bool:
+    state = getattr(getattr(error, "orig", error), "sqlstate", None)
+    return isinstance(error, TimeoutError) or state == _READ_ONLY
 
 
 _closing: set[asyncio.Task[None]] = set()

@@ -18,8 +18,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_SHARING = {"backup", "dashboard", "faults", "history", "transfer"}  # Fixtures, between files.
-_SLOW = {"backup", "dashboard", "faults", "running"}  # They go first, so that all end together.
+# Fixtures, between files.
+_SHARING = {"backup", "dashboard", "failover", "faults", "history", "transfer"}
+# They go first, so that all end together.
+_SLOW = {"backup", "dashboard", "failover", "faults", "running"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -47,7 +47,7 @@ class Backends(AsyncExitStack):
     def replica(self) -> Database | None:
         if not (url := self.settings.database_replica_url):
             return None
-        replica = Database.postgres(url)
+        replica = Database.postgres(url, replicas=True)
         self.push_async_callback(replica.close)
         return replica
 

@@ -59,8 +59,8 @@ async def write_link_columns(ch: ClickHouse, columns: Columns) -> None:
 
 
 async def links_revision(ch: ClickHouse) -> int:
-    """The highest revision stored, or 0."""
-    [[revision]] = await ch.rows("quick", "SELECT max(revision) FROM stored_links")
+    """The highest revision stored, or 0. Not a tombstone's, as an erasure writes those ahead."""
+    [[revision]] = await ch.rows("quick", "SELECT max(revision) FROM stored_links WHERE NOT purged")
     return int(revision)
 
 

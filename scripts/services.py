@@ -13,6 +13,7 @@ import argparse
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed import packages
@@ -71,8 +72,9 @@ def up(folder: Path, only: str | None, replicated: bool) -> None:
 
 def down(folder: Path) -> None:
     if Site.exists(folder):
-        for server in servers(Site.load(folder)).values():
-            server.stop()
+        everyone = servers(Site.load(folder)).values()
+        with ThreadPoolExecutor(len(everyone)) as pool:
+            list(pool.map(lambda server: server.stop(), everyone))
 
 
 def members(site: Site) -> None:

@@ -8,10 +8,11 @@ since a click that was a dead letter arrives apart from the rest of its segment.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import msgspec
 from redis import RedisError
-from redis.asyncio import Redis
+from redis.asyncio import Redis, SentinelConnectionPool
 
 from schemas.problems import Unavailable
 from schemas.segment import Enriched
@@ -20,10 +21,14 @@ WINDOW_MINUTES = 120
 COUNTED_COLUMNS = ("time", "link_id", "bot_kind")
 
 _PREFIX = "hopcount:live:"
+_REPLICA_MILLISECONDS = 1000
 # Adds only if the mark is what the caller took it for, and otherwise returns it.
 _ADD = """
 local held = redis.call('HGET', KEYS[1], ARGV[1]) or ''
-if held ~= ARGV[2] then return held end
+if held ~= ARGV[2] then
+    redis.call('EXPIREAT', KEYS[1], ARGV[4])  -- A write, so that WAIT covers a repeat too.
+    return held
+end
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
 for field, count in pairs(cjson.decode(ARGV[5])) do redis.call('HINCRBY', KEYS[1], field, count) end
 redis.call('EXPIREAT', KEYS[1], ARGV[4])
@@ -76,10 +81,19 @@ def _translated() -> Iterator[None]:
         raise Unavailable(f"Redis cannot be used: {cause}") from error
 
 
+async def _leads_alone(pool: Any) -> bool:
+    """Whether the server in use is the last one left. If it is deposed, the pool leaves it."""
+    used = pool.master_address
+    still_leads = await pool.get_master_address() == used
+    return still_leads and not await pool.sentinel_manager.discover_slaves(pool.service_name)
+
+
 class Counters:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
-        self._add = redis.register_script(_ADD)
+        replicated = isinstance(redis.connection_pool, SentinelConnectionPool)
+        self._add = self._add_replicated if replicated else redis.register_script(_ADD)
+        self._alone = False
         self._read = redis.register_script(_READ)
 
     async def add(self, segments: Sequence[Enriched], now: float) -> None:
@@ -102,6 +116,21 @@ class Counters:
             # As one argument, since the client packs each one slowly.
             increments = msgspec.json.encode(Counter(new.values()))
             held = await self._add([f"{_PREFIX}{minute}"], [mark, held, runs, expiry, increments])
+
+    async def _add_replicated(self, keys: Sequence[str], arguments: Sequence[Any]) -> Any:
+        """Returns once a replica has it, so that a failover takes no count along."""
+        # In one trip, as WAIT knows only the writes of its own connection.
+        trip = self._redis.pipeline(transaction=False)
+        trip.eval(_ADD, len(keys), *keys, *arguments)
+        trip.wait(1, 1 if self._alone else _REPLICA_MILLISECONDS)
+        held, copies = await trip.execute(raise_on_error=False)
+        for answer in (held, copies):
+            if isinstance(answer, RedisError):
+                raise answer
+        self._alone = not copies and await _leads_alone(self._redis.connection_pool)
+        if not (copies or self._alone):
+            raise Unavailable("Redis cannot be used: no replica follows this server.")
+        return held
 
     async def read(self, link_id: int, since: int) -> dict[int, tuple[int, int]]:
         """Clicks and bots for each minute of the window that has any."""

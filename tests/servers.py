@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
+from database.hosts import Hosts
 from tests.install import ROOT
 
 SCRIPT = str(ROOT / "scripts" / "services")
@@ -21,7 +22,8 @@ def _with_path(url, name):
 
 
 async def _execute(url, statement):
-    connection = await asyncpg.connect(url)
+    several = "," in urlsplit(url).netloc  # Of which one may be frozen.
+    connection = await (Hosts(url, replicas=False).connect() if several else asyncpg.connect(url))
     try:
         return await connection.fetch(statement)
     finally:

@@ -70,7 +70,7 @@ class StoredRoutes:
 
     async def _head(self, seen: int) -> int:
         [(head, era_has_begun)] = await self._database.rows(_HEAD, seconds=self._seconds)
-        if not era_has_begun:
+        if not era_has_begun or head < seen:  # A deposed primary is behind, and cannot commit.
             try:
                 async with self._database.write(seconds=self._seconds):
                     pass

@@ -123,7 +123,7 @@ class Brokers(Group[Kafka]):
 
     def leader(self) -> Kafka | None:
         _, number = max(member.vote() for member in self.members)
-        return next((m for m in self.members if m.number == number and m.running()), None)
+        return next((m for m in self.members if m.number == number and m.answers()), None)
 
     def settings(self) -> dict[str, str]:
         return {"HOPCOUNT_KAFKA_URL": f"kafka://{self.site.addresses('kafka-{}')}"}

@@ -2,17 +2,34 @@
 
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from hashlib import sha256
 from itertools import count, pairwise
+from urllib.parse import urlsplit
 
 import redis
 import requests
 
+from database.connection import Database
 from hopcount.sentinel_url import SentinelUrl
+from schemas.route import decode_route
 from tests.faults.load import Load
 from tests.faults.rig import WAIT_SECONDS, Rig
 from tests.install import eventually
 from tests.servers import postgres
+
+
+@asynccontextmanager
+async def database_at(url, ports, *, replicas=False):
+    """The link database's adapter, given only these members, in this order."""
+    url = urlsplit(url)
+    hosts = ",".join(f"127.0.0.1:{port}" for port in ports)
+    url = url._replace(netloc=f"{url.username}:{url.password}@{hosts}", query="")
+    database = Database.postgres(url.geturl(), replicas=replicas)
+    try:
+        yield database
+    finally:
+        await database.close()
 
 
 class ReplicatedRig(Rig):
@@ -24,6 +41,19 @@ class ReplicatedRig(Rig):
         options = {"password": self.password, "socket_timeout": 1}
         sentinel = redis.Sentinel(url.sentinels, sentinel_kwargs=options, **options)
         self.redis = sentinel.master_for(url.service)
+        self.sentinel, self.service = sentinel, url.service
+
+    def in_redis(self, link_id):
+        self.redis.connection_pool.get_master_address()  # Drops connections to a deposed leader.
+        return super().in_redis(link_id)
+
+    def routes_in_redis(self):
+        """Those of the generation that workers read. Earlier ones only wait to expire."""
+        [[secret]] = postgres(self.settings["DATABASE_URL"], "SELECT secret FROM install")
+        mark = f"hopcount:{sha256(secret).hexdigest()[:8]}:routes"
+        generation = self.redis.hget(mark, "generation").decode()
+        entries = self.redis.scan_iter(f"{mark}:{generation}:*")
+        return [decode_route(self.redis.get(entry)) for entry in entries]
 
 
 class Progress(threading.Thread):
@@ -31,7 +61,8 @@ class Progress(threading.Thread):
 
     def __init__(self, step):
         super().__init__()
-        self._step, self._ended, self.times = step, threading.Event(), []
+        self._step, self._ended = step, threading.Event()
+        self.total, self.times = 0, []
 
     def __enter__(self):
         self.start()
@@ -42,19 +73,18 @@ class Progress(threading.Thread):
         self.join()
 
     def run(self):
-        highest = 0
         while not self._ended.wait(0.2):
             with suppress(redis.RedisError, requests.RequestException):
-                if (total := self._step()) > highest:
-                    highest = total
+                if (total := self._step()) > self.total:
+                    self.total = total
                     self.times.append(time.monotonic())
 
     def goes_on(self):
         goal = len(self.times) + 5
         eventually(lambda: len(self.times) >= goal, seconds=WAIT_SECONDS)
 
-    def longest_pause(self):
-        return max(later - earlier for earlier, later in pairwise(self.times))
+    def longest_pause(self, since):
+        return max(later - earlier for earlier, later in pairwise(self.times) if later > since)
 
 
 class Traffic:
@@ -65,11 +95,10 @@ class Traffic:
         self.created, self.refusals = {}, set()
         self._numbers, self._api = count(), rig.api_as("write")
         link = rig.link_id(self.load.code)
-        stored = f"SELECT count() FROM hits WHERE utm_campaign = '{self.load.name}'"
         self.progress = {
             "writes": Progress(self._create),
             "live counts": Progress(lambda: sum(rig.in_redis(link))),
-            "history": Progress(lambda: int(rig.sql(stored)[0][0])),
+            "history": Progress(self._stored_up_to),
         }
 
     def _create(self):
@@ -81,6 +110,11 @@ class Traffic:
             self.refusals.add(response.status_code)
         return len(self.created)
 
+    def _stored_up_to(self):
+        """The first visit that the history lacks, so that one stuck partition is a pause."""
+        answered = set(self.load.answered.copy())
+        return min(answered - self.rig.stored(self.load).keys(), default=max(answered) + 1)
+
     @contextmanager
     def running(self):
         with self._api, ExitStack() as stack:
@@ -90,20 +124,22 @@ class Traffic:
             yield self
 
     def goes_on(self):
+        """Waits until the history has every visit so far, and all kinds of work advance."""
+        last = max(self.load.answered.copy())
+        eventually(lambda: self.progress["history"].total > last, seconds=WAIT_SECONDS)
         for progress in self.progress.values():
             progress.goes_on()
 
+    def pauses(self, since):
+        longest = (f"{name} {p.longest_pause(since):.1f} s" for name, p in self.progress.items())
+        return f"{', '.join(longest)}, slowest visit {self.load.latencies(since)[-1]:.2f} s"
+
     def check(self):
-        """Every visit was answered and is in the reports once, and every confirmed link is kept."""
-        rig, load = self.rig, self.load
-        pauses = (f"{name} {each.longest_pause():.1f} s" for name, each in self.progress.items())
-        print(f"Longest pauses: {', '.join(pauses)}, visit {load.latencies()[-1]:.2f} s")
-        rig.settle()
-        expected = rig.check_history(load)
-        rig.check_reports(load.code, expected)
+        """Every visit was answered and is in each store once, and every confirmed link is kept."""
+        rig = self.rig
+        rig.check(self.load)
         assert self.refusals <= {503}
         kept = postgres(rig.settings["DATABASE_URL"], "SELECT code, long_url FROM links")
         assert self.created.items() <= set(map(tuple, kept))
         for code, destination in list(self.created.items())[-3:]:
             assert rig.visit(code).headers["Location"] == destination
-        return expected

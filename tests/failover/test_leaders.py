@@ -1,19 +1,27 @@
 """Each store loses its leader under load. `-rP` shows how long each kind of work paused."""
 
+import time
+
 import pytest
 
-from tests.failover.faults import frozen, killed
+from tests.failover.faults import Faults
 from tests.failover.rig import Traffic
 
 
-@pytest.mark.parametrize("fault", [killed, frozen])
-@pytest.mark.parametrize("store", ["postgres", "redis", "kafka"])
-def test_work_resumes_without_the_leader_and_goes_on_when_it_is_back(rig, servers, store, fault):
-    with Traffic(rig).running() as traffic:
-        with fault(servers, store) as old:
+@pytest.mark.parametrize("fault", [Faults.kill])
+def test_work_resumes_without_the_leaders_and_goes_on_as_they_return(rig, servers, fault):
+    with Faults(servers) as faults:
+        with Traffic(rig).running() as traffic:
+            for store in ("redis", "kafka", "postgres"):
+                began, old = time.monotonic(), fault(faults, store)
+                assert servers.leader(store) != old
+                traffic.goes_on()
+                print(f"Longest pauses without {old}: {traffic.pauses(began)}")
+        traffic.check()
+
+        with Traffic(rig).running() as traffic:
+            began = time.monotonic()
+            faults.mend()
             traffic.goes_on()
-            assert servers.leader(store) != old
-        traffic.goes_on()
-    expected = traffic.check()
-    if store != "redis":  # Whose last counts may die with it.
-        rig.check_redis(rig.link_id(traffic.load.code), expected)
+            print(f"Longest pauses as they return: {traffic.pauses(began)}")
+        traffic.check()

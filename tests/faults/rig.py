@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 import signal
+import sqlite3
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,6 +15,8 @@ import redis
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from schemas.problems import Unavailable
+from schemas.route import decode_route
 from streams.kafka import STAGES, Kafka
 from streams.kafka_url import KafkaUrl
 from tests.faults.load import CONNECTIONS, is_bot
@@ -91,6 +94,10 @@ class Rig(Install):
     def segments(self):
         return sorted(self.spool.glob("*.seg"))
 
+    def routes_on_disk(self):
+        with closing(sqlite3.connect(self.data / "routes.db")) as file:
+            return [decode_route(route) for [route] in file.execute("SELECT route FROM routes")]
+
     def sql(self, query):
         if not (url := self.settings.get("CLICKHOUSE_URL")):
             return self.api.ok("POST", "/sql", {"query": query})["rows"]
@@ -119,10 +126,16 @@ class Rig(Install):
     def settle(self, stages=STAGES):
         """Waits until nothing is on its way, so that a double could not arrive after a check."""
 
+        async def behind(kafka, stage):
+            try:
+                return await lag(kafka, stage)
+            except Unavailable as error:  # As while a broker leaves or returns.
+                return error
+
         async def catch_up(kafka):
             deadline = time.monotonic() + WAIT_SECONDS
             for stage in stages:
-                while waiting := await lag(kafka, stage):
+                while waiting := await behind(kafka, stage):
                     assert time.monotonic() < deadline, f"{stage} lags by {waiting}\n{self.log}"
                     await asyncio.sleep(0.1)
 

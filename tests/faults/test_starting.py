@@ -1,12 +1,13 @@
 """A start with stores away, and what is made up for when they return."""
 
 import re
+import signal
 from contextlib import ExitStack
 
 import requests
 
 from tests.faults.load import Load
-from tests.faults.outages import down, frozen
+from tests.faults.outages import down, frozen, send
 from tests.faults.rig import Rig
 from tests.install import Api, eventually, free_port
 from tests.servers import postgres
@@ -73,4 +74,30 @@ def test_a_database_that_returns_is_not_used_until_it_is_migrated(servers, tmp_p
         eventually(lambda: rig.visit(code).status_code, 302)
         eventually(lambda: readiness(f"http://{probes}"), ["ready"])
         assert rig.children() == workers, "they began with the secret from the data folder"
+        assert "Traceback" not in rig.log, rig.log
+
+
+def test_with_every_store_away_a_restart_serves_from_disk_and_undoes_no_edit(servers, tmp_path):
+    old, new = "https://example.com/old", "https://example.com/new"
+    with Rig(tmp_path, **servers.settings(), KAFKA_PARTITIONS=1) as rig:
+        rig.start()
+        edited, deleted, unvisited = (rig.shorten(old)["code"] for _ in range(3))
+        load = Load(rig).send(1)
+        assert rig.destinations(edited) == rig.destinations(deleted) == {old}
+        eventually(lambda: len(rig.routes_on_disk()), 3)
+        rig.api.ok("DELETE", f"/urls/{deleted}")
+        rig.edit(edited, new)
+        with ExitStack() as away:
+            for name in ("postgres", "redis", "kafka", "clickhouse"):
+                away.enter_context(frozen(servers, name))
+            send([rig.server.pid, *rig.children().values()], signal.SIGKILL)
+            rig.server.wait()
+            rig.start()
+            for code, place in ((edited, new), (deleted, 410), (unvisited, 503)):
+                assert rig.destinations(code) == {place}
+            assert len(load.send(20).answered) == 21
+        eventually(lambda: rig.destinations(unvisited), {old})
+        eventually(lambda: readiness(rig.api_url), ["ready"], seconds=120)
+        rig.edit(edited, old)
+        rig.check(load)
         assert "Traceback" not in rig.log, rig.log

@@ -15,6 +15,7 @@ CONNECTIONS = 64
 _BIND_ADDRESS_NO_PORT = 24
 _LENGTH = re.compile(rb"Content-Length: (\d+)")
 _WEBKIT = "AppleWebKit/537.36 (KHTML, like Gecko)"
+_ACCEPT = "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 _PLATFORMS = (
     "Windows NT 10.0; Win64; x64",
     "Macintosh; Intel Mac OS X 10_15_7",
@@ -23,14 +24,11 @@ _PLATFORMS = (
 _LANGUAGES = ("en-GB,en;q=0.9", "en-US,en;q=0.9", "de-DE,de;q=0.9,en;q=0.8", "ja,en-US;q=0.9")
 
 
-def _headers(chance, connection):
-    """The 15 that Chrome sends for a click, and the one that a proxy adds."""
+def _chrome(chance, connection, referrer, language):
     major, platform = chance.randrange(110, 140), chance.choice(_PLATFORMS)
     version = f"{major}.0.{chance.randrange(7000)}.{chance.randrange(200)}"
-    first = chance.choice([2, 5, 24, 31, 46, 62, 73, 81, 89, 101, 133, 151, 177, 188, 201, 213])
-    lines = (
-        "Host: short.example",
-        f"Connection: {connection}",
+    return (
+        connection,
         f'sec-ch-ua: "Chromium";v="{major}", "Google Chrome";v="{major}", "Not-A.Brand";v="99"',
         "sec-ch-ua-mobile: ?0",
         'sec-ch-ua-platform: "Windows"',
@@ -42,16 +40,70 @@ def _headers(chance, connection):
         "Sec-Fetch-Mode: navigate",
         "Sec-Fetch-User: ?1",
         "Sec-Fetch-Dest: document",
-        f"Referer: https://site{chance.randrange(300)}.example.org/today",
+        referrer,
         "Accept-Encoding: gzip, deflate, br, zstd",
-        f"Accept-Language: {chance.choice(_LANGUAGES)}",
+        language,
+    )
+
+
+def _safari(chance, connection, referrer, language):
+    major, minor = chance.randrange(15, 19), chance.randrange(8)
+    return (
+        "Sec-Fetch-Dest: document",
+        f"User-Agent: Mozilla/5.0 (iPhone; CPU iPhone OS {major}_{minor} like Mac OS X) "
+        f"AppleWebKit/605.1.15 (KHTML, like Gecko) Version/{major}.{minor} Mobile/15E148 "
+        "Safari/604.1",
+        _ACCEPT,
+        referrer,
+        "Sec-Fetch-Site: cross-site",
+        "Sec-Fetch-Mode: navigate",
+        language,
+        "Priority: u=0, i",
+        "Accept-Encoding: gzip, deflate, br",
+        connection,
+    )
+
+
+def _firefox(chance, connection, referrer, language):
+    major, platform = chance.randrange(115, 140), chance.choice(_PLATFORMS[:2])
+    return (
+        f"User-Agent: Mozilla/5.0 ({platform}; rv:{major}.0) Gecko/20100101 Firefox/{major}.0",
+        _ACCEPT,
+        language,
+        "Accept-Encoding: gzip, deflate, br, zstd",
+        referrer,
+        chance.choice(["", "Sec-GPC: 1"]),
+        connection,
+        "Upgrade-Insecure-Requests: 1",
+        "Sec-Fetch-Dest: document",
+        "Sec-Fetch-Mode: navigate",
+        "Sec-Fetch-Site: cross-site",
+        "Sec-Fetch-User: ?1",
+        "Priority: u=0, i",
+    )
+
+
+def _headers(chance, connection):
+    """Those that a browser sends for a click, and the one that a proxy adds."""
+    browser = chance.choices((_chrome, _safari, _firefox), (7, 2, 1))[0]
+    referrer = f"Referer: https://site{chance.randrange(300)}.example.org/today"
+    first = chance.choice([2, 5, 24, 31, 46, 62, 73, 81, 89, 101, 133, 151, 177, 188, 201, 213])
+    lines = (
+        "Host: short.example",
+        *browser(
+            chance,
+            f"Connection: {connection}",
+            referrer if chance.random() < 0.75 else "",
+            f"Accept-Language: {chance.choice(_LANGUAGES)}",
+        ),
+        "Cookie: consent=all; theme=dark" if chance.random() < 0.2 else "",
         f"X-Forwarded-For: {first}.{chance.randrange(256)}.",
     )
-    return (" HTTP/1.1\r\n" + "\r\n".join(lines)).encode()
+    return (" HTTP/1.1\r\n" + "\r\n".join(filter(None, lines))).encode()
 
 
 def visits(paths, connection="keep-alive"):
-    """From 4,999 browsers behind a proxy, at addresses that keep changing."""
+    """From 4,999 browsers with 16 layouts of headers, behind a proxy, at changing addresses."""
     chance = random.Random(1)
     browsers = cycle([_headers(chance, connection) for _ in range(4999)])
     hosts = cycle([b"%d.%d\r\n\r\n" % divmod(n * 40_503 % 2**16, 256) for n in range(2**16)])

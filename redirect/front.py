@@ -11,6 +11,7 @@ import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from aiohttp import web
 
@@ -20,6 +21,7 @@ from redirect.handler import Handler, create_server
 from redirect.heads import HeadParser, Manner
 from redirect.recorder import Recorder
 from redirect.redirector import Redirector
+from redirect.sockets import Server
 from redirect.visit import VisitReader
 from resilience.connections import LEAVING_SECONDS, Connection, Connections
 
@@ -34,8 +36,7 @@ class Front:
     def __init__(self, reader: VisitReader, redirector: Redirector, recorder: Recorder) -> None:
         self.connections = Connections(share=0.5)
         self.parser = HeadParser(reader.headers)
-        self.parse, self.read = self.parser.parse, reader.read
-        self.serve, self.flush = redirector.serve, recorder.flush
+        self.reader, self.redirector, self.recorder = reader, redirector, recorder
         self.aiohttp = create_server(self._handle)
         self._handler = Handler(reader, redirector)
 
@@ -60,21 +61,18 @@ class Front:
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        accepting = await asyncio.get_running_loop().create_server(
-            lambda: _Visitor(self), sock=listener, backlog=4096
-        )
+        server = Server(listener, partial(_Visitor, self))
         chores = [asyncio.create_task(c) for c in (self.connections.sweep(), self._keep_date())]
         try:
             yield
         finally:
-            accepting.close()
+            server.stop_accepting()
             self.parser.end_keep_alive()
             await self.connections.finish(LEAVING_SECONDS)
             deadline = time.monotonic() + _CLOSE_SECONDS
             while any(c.busy for c in self.connections.open) and time.monotonic() < deadline:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
-            for connection in list(self.connections.open):
-                connection.transport.close()
+            server.close()
             for chore in chores:
                 chore.cancel()
 
@@ -106,7 +104,7 @@ class _Visitor(Connection):
 
     def eof_received(self) -> None:
         if self.busy:
-            self._front.flush()  # The transport closes next, and an answer may be ready.
+            self._front.recorder.flush()  # The transport closes next, and an answer may be ready.
 
     def data_received(self, data: bytes) -> None:
         # Nearly always: one whole, simple request.
@@ -117,19 +115,18 @@ class _Visitor(Connection):
 
     def _serve(self, head: bytes) -> bool:
         front = self._front
-        if not (simple := front.parse(head)):
+        if not (simple := front.parser.parse(head)):
             return False
         self._held = self.busy = True
         self._manner, target, values = simple
-        front.serve(front.read(self._reply, self._manner.method, target, self._peer, values))
+        visit = front.reader.read(self._reply, self._manner.method, target, self._peer, values)
+        front.redirector.serve(visit)
         return True
 
     def _reply(self, answer: Answer) -> None:
         manner, transport = self._manner, self.transport
         self.busy = False
         self.answers += 1
-        if transport.is_closing():
-            return
         start = manner.starts[answer.status]
         if body := answer.body:
             head = f"{start}{answer.headers}Content-Length: {len(body)}\r\n\r\n".encode()

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from redirect.answers import Answer
 from redirect.redirector import Redirector
-from redirect.visit import VisitReader
+from redirect.visit import VisitReader, header_text
 from schemas.problems import TooLarge, Unreadable
 
 MAX_FORM_BYTES = 16 * 1024
@@ -50,7 +50,7 @@ class Handler:
         visit = self._reader.read(
             reply,
             request.method,
-            target.encode(errors="surrogateescape"),
+            target,
             request.remote or "",
             self._values(request),
         )
@@ -61,13 +61,14 @@ class Handler:
         headers = [line.partition(": ")[::2] for line in answer.headers.splitlines()]
         return web.Response(status=answer.status, headers=headers, body=answer.body or None)
 
-    def _values(self, request: web.BaseRequest) -> list[bytes]:
+    def _values(self, request: web.BaseRequest) -> list[str]:
         """Of a header that is repeated the first counts, but each proxy may add its own line."""
         sent: dict[bytes, list[bytes]] = {}
         for name, value in request.raw_headers:
             sent.setdefault(name.lower(), []).append(value)
+        hops = self._reader.address_header
         return [
-            b",".join(sent.get(name, ())[: None if name == self._reader.address_header else 1])
+            header_text(b",".join(sent.get(name, ())[: None if name == hops else 1]))
             for name in self._reader.headers
         ]
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 
 from prometheus_client.core import (
@@ -13,6 +13,8 @@ from prometheus_client.core import (
 )
 
 from links.routing.resolver import Resolver
+from redirect.answers import Answer
+from redirect.visit import Visit
 from spool.writer import SpoolWriter
 
 _BOUNDS = (0.0001, 0.0005, 0.001, 0.005, 0.01, 0.02, 0.05, 0.25, 1.0, 5.0)
@@ -26,10 +28,11 @@ class AnswerCounts:
         self.latencies = [0] * (len(_BOUNDS) + 1)
         self.seconds = 0.0
 
-    def add(self, status: int, seconds: float) -> None:
-        self.statuses[status] += 1
-        self.latencies[bisect_left(_BOUNDS, seconds)] += 1
-        self.seconds += seconds
+    def add(self, answers: Iterable[tuple[Visit, Answer]], now: float) -> None:
+        for visit, answer in answers:
+            self.statuses[answer.status] += 1
+            self.latencies[bisect_left(_BOUNDS, seconds := now - visit.time)] += 1
+            self.seconds += seconds
 
 
 def _counter(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> Metric:

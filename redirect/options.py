@@ -45,7 +45,7 @@ class OptionHandler:
         geo_file: Path,
         follower: Follower,
     ) -> None:
-        self._record, self._caps, self._passwords = recorder.record, caps, passwords
+        self._recorder, self._caps, self._passwords = recorder, caps, passwords
         self._geo_file, self._follower = geo_file, follower
         self._refresh_geo_at = 0.0
 
@@ -71,7 +71,7 @@ class OptionHandler:
             return self._redirect(visit, route, options, status)
         if visit.method == "HEAD" or bots.identify(visit.agent):
             if await self._caps.has_clicks_left(route.link_id):
-                self._record(visit, route.link_id, route.url)
+                self._recorder.record(visit, route.link_id, route.url)
                 return answers.browsers_only()
         elif (verdict := await self._caps.admit(route.link_id, token)) != "used_up":
             return self._redirect(visit, route, options, status, record=verdict == "admitted")
@@ -89,7 +89,7 @@ class OptionHandler:
             max_age = min(max_age, int(options.expires_at - visit.time))
         location = with_query(url, visit.query) if options.forward_query else url
         if record:
-            self._record(visit, route.link_id, url, variant)
+            self._recorder.record(visit, route.link_id, url, variant)
         # If we lag behind an edit, its purge may be over, and a CDN would keep the old answer.
         if max_age and self._follower.is_current():
             tag = link_tag(self._follower.key, route.link_id)
@@ -100,7 +100,7 @@ class OptionHandler:
         if not (url := options.fallback_url):
             return None
         location = with_query(url, visit.query) if options.forward_query else url
-        self._record(visit, route.link_id, url, "fallback")
+        self._recorder.record(visit, route.link_id, url, "fallback")
         return answers.redirect(location)
 
     @cached_property

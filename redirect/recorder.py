@@ -49,7 +49,6 @@ class Recorder:
         if hits := self._hits:
             self._hits = []
             self._spool.append(hits)
-        now, count = time(), self.counts.add
+        self.counts.add(answers, time())
         for visit, answer in answers:
-            count(answer.status, now - visit.time)
             visit.reply(answer)

@@ -22,8 +22,8 @@ Later = Coroutine[Any, Any, Answer]
 
 
 @lru_cache(maxsize=256)
-def _host_name(header: bytes) -> str:
-    return header.rstrip().decode("latin-1").partition(":")[0].rstrip(".").lower()
+def _host_name(header: str) -> str:
+    return header.partition(":")[0].rstrip(".").lower()
 
 
 class Redirector:
@@ -32,7 +32,7 @@ class Redirector:
     ) -> None:
         self._resolver, self._options, self._preview = resolver, options, preview
         self._follower = resolver.follower
-        self._record, self._answer = recorder.record, recorder.answer
+        self._recorder = recorder
         self._tasks: set[asyncio.Task[None]] = set()
 
     def serve(self, visit: Visit) -> None:
@@ -41,7 +41,7 @@ class Redirector:
         if self._follower.domains and (host := _host_name(visit.host)) in self._follower.domains:
             domain = host
         if visit.prefetch:
-            self._answer(visit, answers.no_prefetch())
+            self._recorder.answer(visit, answers.no_prefetch())
         elif route := self._resolver.cached(domain + visit.path):
             self._follow(visit, route)
         else:
@@ -53,7 +53,7 @@ class Redirector:
             found = partial(self._found, visit, domain, typed, readings)
             self._resolver.resolve(f"{domain}/{readings[0].code}", found)
         else:
-            self._answer(visit, self._no_link(visit, domain, typed))
+            self._recorder.answer(visit, self._no_link(visit, domain, typed))
 
     def _found(
         self,
@@ -64,7 +64,7 @@ class Redirector:
         route: Route | Exception | None,
     ) -> None:
         if isinstance(route, Exception):
-            self._answer(visit, answers.failure(route))
+            self._recorder.answer(visit, answers.failure(route))
         elif not route or not readings[0].fits(is_alias=route.alias):
             self._find(visit, domain, typed, readings[1:])
         elif typed.endswith("+"):
@@ -80,21 +80,21 @@ class Redirector:
             elif route.options:
                 answer = self._options.visit(visit, route, route.options)
             else:
-                self._record(visit, route.link_id, route.url)
+                self._recorder.record(visit, route.link_id, route.url)
                 answer = answers.redirect(route.url)
         except Exception as error:
             answer = answers.failure(error)
         if isinstance(answer, Answer):
-            self._answer(visit, answer)
+            self._recorder.answer(visit, answer)
         else:
             self._later(visit, answer)
 
     def _later(self, visit: Visit, answer: Later) -> None:
         async def finish() -> None:
             try:
-                self._answer(visit, await answer)
+                self._recorder.answer(visit, await answer)
             except Exception as error:
-                self._answer(visit, answers.failure(error))
+                self._recorder.answer(visit, answers.failure(error))
 
         self._tasks.add(task := asyncio.create_task(finish()))
         task.add_done_callback(self._tasks.discard)
@@ -115,5 +115,5 @@ class Redirector:
 def _leads_back(visit: Visit, target: str) -> bool:
     """Any name that points here is the default domain, so a loop may show only now."""
     url = urlsplit(target)
-    here = visit.host.rstrip().decode("latin-1").lower(), visit.path
+    here = visit.host.lower(), visit.path
     return (url.netloc.lower(), url.path or "/") == here

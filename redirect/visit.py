@@ -23,7 +23,7 @@ class Visit(Struct, gc=False):
     method: str
     path: str  # Undecoded, as is the query.
     query: str
-    host: bytes
+    host: str
     address: str
     agent: str
     referrer: str
@@ -34,39 +34,39 @@ class Visit(Struct, gc=False):
     read_form: ReadForm | None = None  # Only for a POST.
 
 
+def header_text(value: bytes) -> str:
+    return value.rstrip().decode("utf-8", "replace")
+
+
 class VisitReader:
     def __init__(self, proxies: Proxies) -> None:
-        self._trusts, self._last_hop = proxies.trusts, proxies.last_hop
+        self._proxies = proxies
         self.address_header = proxies.address_header.lower().encode()
         names = (
             *("host", "user-agent", "referer", "accept-language", "sec-gpc", "dnt"),
             *(proxies.address_header, proxies.country_header or "", *_PURPOSES, *_PROXY_SIGNS),
-            "connection",  # For the front.
         )
         self.headers = tuple(name.lower().encode() for name in names)
         self._ignored = self._forwarded = self._not_forwarded = 0
 
     def read(
-        self, reply: Reply, method: str, target: bytes, peer: str, values: Sequence[bytes]
+        self, reply: Reply, method: str, target: str, peer: str, values: Sequence[str]
     ) -> Visit:
-        """`values` are those of `headers`, and empty for one that was not sent.
-
-        They may end in white space.
-        """
+        """`values` are the `header_text` of `headers`, and empty for one that was not sent."""
         # Unpacked in one step, as this runs for every visit.
-        host, agent, referrer, language, gpc, dnt, hops, country, a, b, c, d, x, y, z, _ = values
+        host, agent, referrer, language, gpc, dnt, hops, country, a, b, c, d, x, y, z = values
         address, place = peer, ""
-        if not self._trusts(peer):
+        if not self._proxies.trusts(peer):
             self._ignored += bool(hops or x or y or z)
         else:
             if hops:
                 self._forwarded += 1
-                address = self._last_hop(hops.decode("latin-1"))
+                address = self._proxies.last_hop(hops)
             else:
                 self._not_forwarded += 1
             if country:
-                place = country_code(country.rstrip().decode("latin-1"))
-        path, _, query = target.decode("utf-8", "surrogateescape").partition("?")
+                place = country_code(country)
+        path, _, query = target.partition("?")
         return Visit(
             reply,
             time(),
@@ -75,11 +75,11 @@ class VisitReader:
             query and clean_query(query),
             host,
             address,
-            agent[:MAX_AGENT].rstrip().decode("utf-8", "replace"),
-            referrer[:MAX_REFERRER].rstrip().decode("utf-8", "replace"),
-            language[:MAX_LANGUAGE].rstrip().decode("utf-8", "replace"),
+            agent[:MAX_AGENT],
+            referrer[:MAX_REFERRER],
+            language[:MAX_LANGUAGE],
             place,
-            b"1" in (gpc.rstrip(), dnt.rstrip()) if gpc or dnt else False,
+            gpc == "1" or dnt == "1",
             _is_prefetch(a + b + c + d) if a or b or c or d else False,
         )
 
@@ -93,5 +93,5 @@ class VisitReader:
         return True
 
 
-def _is_prefetch(purposes: bytes) -> bool:
-    return any(word in purposes.lower() for word in (b"prefetch", b"preview", b"prerender"))
+def _is_prefetch(purposes: str) -> bool:
+    return any(word in purposes.lower() for word in ("prefetch", "preview", "prerender"))

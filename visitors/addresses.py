@@ -32,7 +32,11 @@ def _text(packed: bytes | None) -> str:
 
 def clean_address(text: str) -> str:
     """The usual spelling of an address, or "" if it is none."""
-    return _text(_parse(text.strip()))
+    try:
+        inet_pton(AF_INET, text)
+    except (OSError, ValueError):
+        return _text(_parse(text.strip()))
+    return text  # IPv4 has only one valid spelling.
 
 
 def network_of(address: str, prefix: int = 64) -> str:
@@ -70,12 +74,8 @@ class Proxies:
 
     def last_hop(self, forwarded: str) -> str:
         """The last that is not a trusted proxy: those before it are the visitor's to forge."""
-        try:
-            inet_pton(AF_INET, forwarded)
-        except (OSError, ValueError):
-            pass
-        else:
-            return forwarded  # The usual case: one hop, and IPv4 has only one valid spelling.
+        if "," not in forwarded:
+            return clean_address(forwarded)
         packed = None
         for hop in forwarded.rsplit(",", _MAX_HOPS)[::-1]:
             packed = _parse(hop.strip())

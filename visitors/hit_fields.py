@@ -1,6 +1,7 @@
 """What a hit keeps of a request, whether it was served here or is read from a log."""
 
 import re
+from functools import lru_cache
 
 from schemas.click import UTM_PAIR
 
@@ -29,8 +30,13 @@ def campaign_of(query: str, destination: str) -> str:
     """The UTM pairs of the short URL's undecoded query, then those of the destination."""
     pairs = UTM_PAIR.findall(query)
     if "=" in destination:
-        pairs += UTM_PAIR.findall(clean_query(destination))
+        pairs += _own_pairs(destination)
     return clip("&".join(pairs), MAX_CAMPAIGN)
+
+
+@lru_cache(maxsize=256)
+def _own_pairs(destination: str) -> list[str]:
+    return UTM_PAIR.findall(clean_query(destination))
 
 
 def is_scan(query: str) -> bool:

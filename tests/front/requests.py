@@ -18,6 +18,7 @@ HEADERS = (
     *(b"Connection: keep-alive", b"Connection: TE", b"Sec-Purpose: prefetch", b"Content-Length: 0"),
 )
 CLOSING = (b"Connection: close", b"Connection: CLOSE", b"Proxy-Connection: close")
+_DAMAGE = (b"", b" ", b"\t", b"\r", b"\n", b"\r\n", b"\r\n\r\n", b":", b"\0", b"\x7f", "é".encode())
 FORM = b"password=open&referrer=https://a.example/"
 # Each of these bodies would be a request of its own if its length were misread.
 SMUGGLED = b"GET /plain HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -98,6 +99,15 @@ def conversation(chance):
     else:
         kinds.append(chance.choice([simple, closing, malformed]))
     return [*(kind(chance) for kind in kinds), SMUGGLED]
+
+
+def damaged(chance, head):
+    """With a byte or a few put in, changed or taken out, most often at a line's or name's end."""
+    marks = [at for at, byte in enumerate(head) if byte in b"\r\n: "]
+    at = chance.choice(marks) + chance.randrange(2) if chance.random() < 0.6 else None
+    at = chance.randrange(len(head)) if at is None else at
+    new = chance.choice([bytes([chance.randrange(256)]), chance.choice(_DAMAGE)])
+    return head[:at] + new + head[at + chance.randrange(3) :]
 
 
 def cut(chance, requests):

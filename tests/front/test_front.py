@@ -6,6 +6,7 @@ import random
 import pytest
 import uvloop
 
+from redirect import heads
 from tests.front import requests
 from tests.front.pair import exchange, pair, read_answer
 
@@ -23,6 +24,22 @@ def test_any_conversation_split_anywhere(tmp_path, seed):
                 answered += sum(answer is not None for answer in expected[0])
             # Both ways were taken often.
             assert 0.2 < both.front.aiohttp.requests_count / answered < 0.8
+
+    uvloop.run(compare())
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_conversation_whose_layouts_are_common(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(heads, "COMMON", 1)
+
+    async def compare():
+        chance = random.Random(seed)
+        async with pair(tmp_path) as both:
+            for _ in range(60):
+                sent = requests.conversation(chance)
+                expected = await exchange(both, both.aiohttp_port, sent)
+                for _ in ("learning", "by patterns"):
+                    assert await exchange(both, both.front_port, sent) == expected, sent
 
     uvloop.run(compare())
 

@@ -2,20 +2,27 @@
 
 import asyncio
 import sqlite3
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from sqlalchemy import ClauseElement
 from sqlalchemy.dialects import sqlite
+from sqlalchemy.sql.compiler import SQLCompiler
+
+_DIALECT = sqlite.dialect(paramstyle="named")
 
 
 @cache
-def _text(statement: ClauseElement) -> str:
-    return str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
+def _compiled(statement: ClauseElement) -> tuple[str, dict[str, Callable[[Any], Any]]]:
+    """Its text, and what converts each parameter that the driver cannot take as it is."""
+    compiled = statement.compile(dialect=_DIALECT)
+    assert isinstance(compiled, SQLCompiler)
+    converters = {name: each.type.bind_processor(_DIALECT) for name, each in compiled.binds.items()}
+    return str(compiled), {name: convert for name, convert in converters.items() if convert}
 
 
 class DirectReader:
@@ -36,12 +43,10 @@ class DirectReader:
             vars(self).pop("_connection").close()
 
     async def rows(self, statement: ClauseElement, values: dict[str, Any]) -> list[Any]:
-        values = {
-            name: msgspec.json.encode(value).decode() if isinstance(value, list) else value
-            for name, value in values.items()
-        }
+        text, converters = _compiled(statement)
+        values = values | {name: convert(values[name]) for name, convert in converters.items()}
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, self._read, _text(statement), values)
+        return await loop.run_in_executor(self._thread, self._read, text, values)
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self._close)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from sqlalchemy import bindparam, select
 
@@ -33,7 +34,7 @@ def rival_taken(code: str) -> Taken:
     )
 
 
-def by_domain(names: Iterable[ShortName]) -> Iterator[dict[str, object]]:
+def by_domain(names: Iterable[ShortName]) -> Iterator[dict[str, Any]]:
     codes = defaultdict(list)
     for domain, code in names:
         codes[domain].append(code)
@@ -43,7 +44,7 @@ def by_domain(names: Iterable[ShortName]) -> Iterator[dict[str, object]]:
 async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, int]:
     """The link that holds each of these codes that is taken."""
     return {
-        (str(values["domain"]), code): link_id
+        (values["domain"], code): link_id
         for values in by_domain(names)
         for code, link_id in await write.execute(_HOLDERS, values)
     }

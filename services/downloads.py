@@ -46,20 +46,27 @@ def download_by_column(
     batches: AsyncIterator[T],
     columns_of: Callable[[T], Columns],
 ) -> Download:
-    """The first chunk waits for the first batch, so that a failure can still be answered."""
     lines = csv_of_columns if kind == "csv" else _json_lines(names)
 
     def encode(batch: T) -> bytes:
         return lines(columns) if (columns := columns_of(batch)) else b""
 
     async def chunks() -> AsyncIterator[bytes]:
-        head = BOM + csv_lines([names]) if kind == "csv" else b""
         async for batch in batches:
-            yield head + await asyncio.to_thread(encode, batch)
-            head = b""
-        yield head
+            yield await asyncio.to_thread(encode, batch)
 
-    return Download(name, kind, chunks())
+    return Download(name, kind, with_header(kind, names, chunks()))
+
+
+async def with_header(
+    kind: Format, names: Sequence[str], chunks: AsyncIterator[bytes]
+) -> AsyncIterator[bytes]:
+    """The header waits for the first chunk, so that a failure can still be answered."""
+    head = BOM + csv_lines([names]) if kind == "csv" else b""
+    async for chunk in chunks:
+        yield head + chunk
+        head = b""
+    yield head
 
 
 def table(

@@ -17,10 +17,10 @@ from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.key import Key
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
-from services.downloads import Download, Format
+from services.downloads import Download, Format, with_header
 from services.links import LinkService
 from services.reports.service import ReportService
-from services.spreadsheet import BOM, FORMULA, csv_lines
+from services.spreadsheet import FORMULA, csv_lines
 from services.stores import Stores
 from services.transfer import cells
 
@@ -74,16 +74,13 @@ class ClickService:
         caller.require("read")
 
         async def chunks() -> AsyncIterator[bytes]:
-            # The header waits for the first page, so that a failure can still be answered.
-            head = BOM + csv_lines([ClickRecord.__struct_fields__]) if kind == "csv" else b""
             async for page in pages(self._stores.history, chosen.query, chosen.bots):
                 text = await self._text(page, kind)
                 for start in range(0, len(text), _CHUNK_BYTES):
-                    yield head + text[start : start + _CHUNK_BYTES]
-                    head = b""
-            yield head
+                    yield text[start : start + _CHUNK_BYTES]
 
-        return Download("clicks", kind, chunks(), await self._reports.caveats(caller, chosen.query))
+        file = with_header(kind, ClickRecord.__struct_fields__, chunks())
+        return Download("clicks", kind, file, await self._reports.caveats(caller, chosen.query))
 
     async def _text(self, page: Page, kind: Format) -> bytes:
         text = await (page.csv(FORMULA) if kind == "csv" else page.json_lines())

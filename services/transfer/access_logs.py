@@ -7,16 +7,12 @@ from urllib.parse import unquote
 from services.transfer.dates import iso_day
 from services.transfer.records import Lines, Record
 
-_QUOTED = r'"((?:[^"\\]++|\\.)*+)"'
+_QUOTED = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
+_TIME = r"(\d\d/\w{3}/\d{4}):(\d\d:\d\d:\d\d) ([+-]\d{4})|([^\]]{20,35})"
 # Apache's vhost_combined puts the host first. Whatever follows the agent is left alone.
 _LINE = re.compile(
-    rf"(?:(\S++) )??(\S++) \S++ \S++ \[([^\]]{{20,35}})\] {_QUOTED} (\d{{3}}) \S++"
+    rf"(?:(\S++) )??(\S++) \S++ \S++ \[(?:{_TIME})\] {_QUOTED} (\d{{3}}) \S++"
     rf"(?: {_QUOTED} {_QUOTED})?"
-)
-# Nearly every redirect is of this form, which one pass takes apart, if it has no backslash.
-_USUAL = re.compile(
-    r"(?:([^ ]++) )??([^ ]++) - - \[(\d\d/\w{3}/\d{4}):(\d\d:\d\d:\d\d) ([+-]\d{4})\] "
-    r'"([A-Z]++) /([^?" ]*+)\??([^" ]*+) HTTP/[\d.]++" 30[12378] [\d-]++ "([^"]*+)" "([^"]*+)"'
 )
 _REQUEST = re.compile(r"([A-Z]+) (?:https?://[^/ ]*)?/([^? ]*)\??(\S*)(?: HTTP/\S+)?")
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
@@ -42,31 +38,24 @@ class AccessLog:
 
 
 def _record(number: int, line: str) -> Record:
-    if "\\" not in line and line.isprintable() and (found := _USUAL.match(line)):
-        host, address, day, clock, offset, method, path, query, referrer, agent = found.groups("")
-        time = f"{iso_day(day)}T{clock}{offset}"  # Which is read far faster.
-    elif found := _LINE.match(line):
-        host, address, time, request, status, referrer, agent = found.groups("")
-        asked = _REQUEST.fullmatch(_unescaped(request)) if status in _REDIRECTS else None
-        if not asked:
-            return Record(number)
-        if found[7] is None:
-            fault = "The line has no user agent, which the combined format adds."
-            return Record(number, fault=fault)
-        method, path, query = asked.groups()
-        agent, referrer = _unescaped(agent), _unescaped(referrer)
-    else:
+    if not (found := _LINE.match(line)):
         return Record(number, fault="This is not a line of a combined log.")
-    start, end = found.span(found.re.groups)
+    host, address, day, clock, offset, time, request, status, referrer, agent = found.groups("")
+    if status not in _REDIRECTS or not (asked := _REQUEST.fullmatch(_unescaped(request))):
+        return Record(number)
+    start, end = found.span(_LINE.groups)
+    if start < 0:
+        return Record(number, fault="The line has no user agent, which the combined format adds.")
+    method, path, query = asked.groups()
     values = {
         "host": host,
         "code": unquote(path) if "%" in path else path,
         "query": query,
         "method": method,
-        "time": time,
+        "time": time or f"{iso_day(day)}T{clock}{offset}",  # Which is read far faster.
         "ip": address,
-        "user_agent": agent,
-        "referrer": referrer,
+        "user_agent": _unescaped(agent),
+        "referrer": _unescaped(referrer),
         "id": line[:start] + line[end:],  # All but the agent.
     }
     return Record(number, values)

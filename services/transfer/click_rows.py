@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import compress, count, repeat
 from operator import not_
-from socket import AF_INET, inet_pton
 from types import NoneType
 from typing import Any, Literal, TypeVar
 
@@ -17,7 +16,7 @@ from schemas.problems import Invalid
 from services.transfer import cells
 from services.transfer.cells import is_empty, quoted
 from services.transfer.click_ids import Line
-from services.transfer.dates import Dates, plain_millis
+from services.transfer.dates import Dates, plain_moment
 from services.transfer.imports import Rejection
 from services.transfer.records import Columns, JsonLines, Record
 from visitors.addresses import clean_address
@@ -169,25 +168,16 @@ def _time(value: object, dates: Dates, now: datetime) -> int:
 
 def _times(batch: _Batch, dates: Dates, now: datetime) -> list[int]:
     values = batch.values("time")
-    first, last = floor_millis(_EARLIEST), floor_millis(now)
-    times = [time if first <= time <= last else 0 for time in map(plain_millis, values)]
+    times = [
+        floor_millis(moment) if moment and _EARLIEST <= moment <= now else 0
+        for moment in map(plain_moment, values)
+    ]
     for place in [place for place, time in enumerate(times) if not time]:
         try:
             times[place] = _time(values[place], dates, now)
         except Invalid as problem:
             batch.faults.setdefault(place, problem.detail)
     return times
-
-
-def _addresses(texts: Sequence[str]) -> list[str]:
-    addresses = []
-    for text in texts:
-        try:
-            inet_pton(AF_INET, text)  # IPv4 has only one valid spelling.
-        except (OSError, ValueError):
-            text = text and clean_address(text)
-        addresses.append(text)
-    return addresses
 
 
 def read_hits(
@@ -206,7 +196,7 @@ def read_hits(
     hosts, domains, queries, methods, ips, agents, referrers, languages, countries, ids = map(
         batch.texts, _TEXTS
     )
-    addresses = _addresses(ips)
+    addresses = [ip and clean_address(ip) for ip in ips]
     if not is_log:  # A log may give a host's name instead.
         pairs = zip(ips, addresses, strict=True)
         batch.refuse([ip and not address for ip, address in pairs], "ip is not an IP address.")

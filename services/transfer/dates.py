@@ -37,22 +37,21 @@ _CLOCK = re.compile(
 _EPOCH = re.compile(r"\d{9,10}(\.\d{1,9})?|\d{12,13}")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _LONGEST = 80
-_EPOCH_START = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def _tidy(value: object) -> str:
     return " ".join(str(value)[:_LONGEST].split())
 
 
-def plain_millis(value: object) -> int:
-    """Since the epoch, for ISO 8601 with an offset, as most are. For the rest 0: see `Dates`."""
+def plain_moment(value: object) -> datetime | None:
+    """Of ISO 8601 with an offset, as most are. The rest are for `Dates`, which is far slower."""
     if not isinstance(value, str) or value[4:5] != "-":
-        return 0
+        return None
     try:
-        since = datetime.fromisoformat(value) - _EPOCH_START
-    except (ValueError, TypeError):
-        return 0
-    return (since.days * 86_400 + since.seconds) * 1000 + since.microseconds // 1000
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else None
 
 
 @lru_cache(maxsize=64)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from database.connection import Database
 from links import catalog
+from links.code_holders import by_domain
 from schemas.link import Link, ShortName
 from services.transfer.cells import quoted
 from services.transfer.records import Lines
@@ -88,11 +89,9 @@ def passes_over(path: Path, progress: Progress | None, *, strict: bool) -> Itera
 
 
 async def links_at(database: Database, names: Iterable[ShortName]) -> dict[ShortName, Link]:
-    by_domain: dict[str, list[str]] = {}
-    for domain, code in set(names):
-        by_domain.setdefault(domain, []).append(code)
     found: dict[ShortName, Link] = {}
-    for domain, codes in by_domain.items():
+    for asked in by_domain(set(names)):
+        domain, codes = asked["domain"], asked["codes"]
         for start in range(0, len(codes), _CODES_PER_QUERY):
             part = codes[start : start + _CODES_PER_QUERY]
             links = await catalog.find_many(database, domain, part)

@@ -9,10 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clickhouse.clock import floor_millis
 from services.transfer import access_logs
 from services.transfer.click_rows import read_hits
-from services.transfer.dates import Dates, plain_millis
+from services.transfer.dates import Dates, plain_moment
 from tests.install import CHROME, breakdown, totals
 from tests.transfer.files import jsonl, reasons, send, summary
 
@@ -145,23 +144,19 @@ MOMENTS = st.datetimes(datetime(1972, 1, 1), datetime(2025, 1, 1), timezones=ZON
 
 
 @given(st.sampled_from(["", "a.example "]), WORDS, WORDS, WORDS, MOMENTS)
-def test_a_usual_log_line_is_read_as_any_other(host, path, referrer, agent, moment):
-    def read(user):
-        line = (
-            f"{host}192.0.2.9 - {user} [{moment:%d/%b/%Y:%H:%M:%S %z}] "
-            f'"GET /{path} HTTP/1.1" 302 0 "{referrer}" "{agent}"'
-        )
-        assert bool(access_logs._USUAL.match(line)) == (user == "-")
+def test_a_log_line_with_the_usual_time_is_read_as_any_other(host, path, referrer, agent, moment):
+    def read(time):
+        line = f'{host}192.0.2.9 - - [{time}] "GET /{path} HTTP/1.1" 302 0 "{referrer}" "{agent}"'
         [row] = read_hits([access_logs._record(1, line)], Dates(None, None), datetime.now(UTC))
         return row.hit, row.target, row.query
 
-    assert read("-") == read("someone")
+    assert read(f"{moment:%d/%b/%Y:%H:%M:%S %z}") == read(f"{moment:%d %B %Y %H:%M:%S %z}")
 
 
 @given(MOMENTS)
 def test_a_plain_time_is_read_as_any_other(moment):
     written = moment.isoformat()
-    assert plain_millis(written) == floor_millis(Dates(None, None).read(written, "time"))
+    assert plain_moment(written) == Dates(None, None).read(written, "time")
 
 
 def test_one_code_on_two_domains(hop, code, own):

@@ -106,8 +106,10 @@ def _languages(headers: Sequence[str]) -> list[str]:
 
 
 def _origins(hits: Sequence[Hit]) -> Columns:
-    rows = [_origin(hit.referrer, hit.campaign, hit.qr) for hit in hits]
-    return {name: [row[place] for row in rows] for place, name in enumerate(_ORIGIN)}
+    values: list[str] = []
+    for hit in hits:
+        values += _origin(hit.referrer, hit.campaign, hit.qr)
+    return {name: values[place :: len(_ORIGIN)] for place, name in enumerate(_ORIGIN)}
 
 
 @lru_cache(maxsize=8192)

@@ -108,7 +108,9 @@ _MAIL_LABELS = frozenset({"mail", "webmail", "email", "owa", "roundcube"})
 
 def source(referrer: str) -> str:
     """The lower-case host without `www.`, or the id of an app."""
-    return _source(referrer[:_LONGEST_ORIGIN])
+    # Without its path, which would make each page a new entry in the cache.
+    end = referrer.find("/", referrer.find("//") + 2, _LONGEST_ORIGIN) + 1
+    return _source(referrer[: end or _LONGEST_ORIGIN])
 
 
 @lru_cache(maxsize=8192)

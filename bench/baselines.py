@@ -25,7 +25,7 @@ def idle_agent(server, topic, count):
             loop=asyncio.get_running_loop(),
         )
 
-        @app.agent(app.topic(topic))
+        @app.agent(app.topic(topic, acks=False))  # As ours, and it spares Faust some work.
         async def nothing(stream):
             seen = 0
             async for _ in stream:

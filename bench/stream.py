@@ -6,11 +6,24 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from datetime import timedelta
-from itertools import count
+from itertools import count, repeat
 
 from bench import city_file
-from bench.harness import check_counted, cpu_seconds, folder, install, one_core, show
+from bench.harness import (
+    SECONDS,
+    check_counted,
+    compared,
+    cpu_seconds,
+    drained,
+    folder,
+    install,
+    one_core,
+    released,
+    show,
+)
+from bench.load import drive, visits
 from resilience.files import write_whole
 from schemas.click import Hit
 from schemas.segment import VERSION, Header, line
@@ -18,11 +31,12 @@ from spool.folder import new_path
 from spool.writer import SEAL_BYTES
 from streams.kafka import HITS, Kafka
 from streams.kafka_url import KafkaUrl
-from tests.install import ROOT, eventually
+from tests.install import HOPCOUNT, ROOT, eventually
 
 CLICKS = 300_000
-IDLE_RECORDS = 60_000
-REPEATS = 5
+IDLE_RECORDS = 20_000
+REPEATS = 3
+USUAL = 0.05, 0.1  # The shares of clicks with an unseen agent, and with an unseen network.
 _AGENTS = (
     "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) "
     "Chrome/126.0.{}.0 Safari/537.36",
@@ -80,51 +94,87 @@ async def _fill_idle_topic(url, traffic):
     await kafka.close()
 
 
+class _Feed:
+    """Puts segments in an install's spool, and times the processes that take them."""
+
+    def __init__(self, hop, role, stages):
+        self.hop, self.sent, self._stages, self._traffic = hop.start(), 0, stages, Traffic()
+        self._pids = {name: pid for name, pid in hop.children().items() if name.startswith(role)}
+
+    def costs(self, clicks, *unseen):
+        """Each process's CPU seconds for a click."""
+        segments = list(self._traffic.segments(clicks, *unseen))
+        self.sent += clicks
+        before = {name: cpu_seconds(pid) for name, pid in self._pids.items()}
+        for data in segments:
+            write_whole(new_path(self.hop.data / "spool"), data)
+        done, all_sent = "hopcount_stream_clicks_total", self._stages * self.sent
+        eventually(lambda: time.sleep(1) or self.hop.metric(done), all_sent, seconds=300)
+        return {n: (cpu_seconds(pid) - before[n]) / clicks for n, pid in self._pids.items()}
+
+
+def _rates(runs):
+    return [1 / sum(costs.values()) for costs in runs]
+
+
 def stream(options):
-    """Enrich, count and store together, with a full-size city database"""
-    with (
-        one_core(),
-        folder() as path,
-        install("cluster", WORKERS=1, GEOIP_DB=path / "city.mmdb") as hop,
-    ):
+    """Enrich, count and store together, with a full-size city database: clicks per CPU second"""
+    with folder() as path:
         city_file.write(path / "city.mmdb")
         show("city database", f"{(path / 'city.mmdb').stat().st_size / 1e6:.0f} MB")
-        traffic, sent = Traffic(), 0
-        agents = {n: pid for n, pid in hop.start().children().items() if n.startswith("stream")}
-        idle = KafkaUrl.parse(hop.settings["KAFKA_URL"] + "idle.")
-        asyncio.run(_fill_idle_topic(idle, traffic))
+        settings = {"WORKERS": 1, "GEOIP_DB": path / "city.mmdb"}
+        if "cluster" in options.shapes:
+            _agents(filter(None, (HOPCOUNT, released(options))), settings)
+        if "embedded" in options.shapes:
+            _beside_a_worker(settings)
 
-        def ours(clicks, *unseen):
-            nonlocal sent
-            segments, sent = list(traffic.segments(clicks, *unseen)), sent + clicks
-            before = {name: cpu_seconds(pid) for name, pid in agents.items()}
-            for data in segments:
-                write_whole(new_path(hop.data / "spool"), data)
-            done = "hopcount_stream_clicks_total"
-            eventually(lambda: time.sleep(1) or hop.metric(done), 3 * sent, seconds=300)
-            return {
-                name: (cpu_seconds(pid) - before[name]) / clicks for name, pid in agents.items()
-            }
 
-        def theirs():
-            arguments = [idle.servers[0], idle.prefix + HITS, str(IDLE_RECORDS)]
-            command = [sys.executable, "-m", "bench.baselines", *arguments]
-            return float(subprocess.check_output(command, cwd=ROOT))
+def _agents(programs, settings):
+    with one_core(), ExitStack() as stack:
+        hops = [stack.enter_context(install("cluster", program=p, **settings)) for p in programs]
+        feeds = [_Feed(hop, "stream", stages=3) for hop in hops]
+        topics = KafkaUrl.parse(hops[0].settings["KAFKA_URL"] + "idle.")
+        asyncio.run(_fill_idle_topic(topics, Traffic()))
+        for feed in feeds:
+            feed.costs(CLICKS // 3, 0, 0)
+        # The second comes last, as it pushes what was seen out of the caches.
+        for name, load in (("usual", (CLICKS, *USUAL)), ("all unseen", (CLICKS // 10, 1, 1))):
+            turns = [([f.costs(*load) for f in feeds], _idle(topics)) for _ in range(REPEATS)]
+            ours, *others = zip(*(costs for costs, _ in turns), strict=True)
+            idle = [rate for _, rate in turns]
+            show(name, compared(_rates(ours), idle, "times an idle agent's"))
+            for theirs in others:
+                show("", compared(_rates(ours), _rates(theirs), "times the baseline's"))
+            for agent in ours[0]:
+                cost = statistics.median(costs[agent] for costs in ours)
+                show(f"  {agent}, a click", f"{cost * 1e6:.1f} µs")
+        check_counted(hops[0], feeds[0].sent)
 
-        ours(CLICKS // 3, 0, 0)
-        usual = [(ours(CLICKS, 0.05, 0.1), theirs()) for _ in range(REPEATS)]
-        # Last, as these push what was seen out of the caches.
-        cold = [(ours(CLICKS // 5, 1, 1), theirs()) for _ in range(REPEATS)]
-        baseline = statistics.median(rate for _, rate in usual)
-        show("an agent that does nothing, records per CPU second", f"{baseline:,.0f}")
-        for name, runs in (("5% unseen agents, 10% unseen networks", usual), ("all unseen", cold)):
-            rate = statistics.median(1 / sum(costs.values()) for costs, _ in runs)
-            ratio = statistics.median(1 / sum(costs.values()) / other for costs, other in runs)
-            show(f"{name}, clicks per CPU second", f"{rate:,.0f} ({ratio:.1f} times)")
-        for name in agents:
-            cost = statistics.median(costs[name] for costs, _ in usual)
-            show(f"{name}, a click", f"{cost * 1e6:.1f} µs")
-        check_counted(hop, sent)
+
+def _idle(url):
+    arguments = [url.servers[0], url.prefix + HITS, str(IDLE_RECORDS)]
+    command = [sys.executable, "-m", "bench.baselines", *arguments]
+    return float(subprocess.check_output(command, cwd=ROOT))
+
+
+def _beside_a_worker(settings):
+    """Whether the embedded stream keeps up. Its time is the API's, and includes the engine's."""
+    with install("embedded", **settings) as hop:
+        feed = _Feed(hop, "api", stages=1)
+        requests, worker = visits(repeat(hop.shorten()["code"])), hop.children()["redirect-1"]
+        feed.costs(CLICKS // 3, 0, 0)
+        api, usual, viral, redirects = hop.children()["api"], [], [], []
+        for _ in range(REPEATS):
+            usual += _rates([feed.costs(CLICKS, *USUAL)])
+            before = cpu_seconds(worker), cpu_seconds(api)
+            answered = drive(hop.settings["LISTEN"], requests, SECONDS).statuses[302]
+            drained(hop)
+            redirects.append(answered / (cpu_seconds(worker) - before[0]))
+            viral.append(answered / (cpu_seconds(api) - before[1]))
+            feed.sent += answered
+        show("embedded, usual", compared(usual, redirects, "times a worker's"))
+        show("embedded, that worker's own clicks", compared(viral, redirects, "times its"))
+        check_counted(hop, feed.sent)
 
 
 def delay(options):

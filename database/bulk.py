@@ -4,7 +4,7 @@ What is stored is what SQLAlchemy would store, so either can read what the other
 """
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from itertools import chain
@@ -21,6 +21,8 @@ from sqlalchemy import (
     TypeDecorator,
     bindparam,
     exc,
+    literal_column,
+    select,
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.ext.compiler import compiles
@@ -75,13 +77,17 @@ def _kind(column_type: object) -> type | None:
     return next((kind for kind in (JSON, Instant, Boolean) if isinstance(column_type, kind)), None)
 
 
+def _by_column(rows: Sequence[Values], width: int) -> list[Values]:
+    flat = list(chain.from_iterable(rows))
+    assert len(flat) == len(rows) * width
+    return [flat[place::width] for place in range(width)]
+
+
 def _converted(
-    columns: Sequence[ColumnElement[Any]], rows: Sequence[Values], conversions: _Conversions
+    columns: Iterable[ColumnElement[Any]], given: Iterable[Values], conversions: _Conversions
 ) -> list[Values]:
-    flat, converted = list(chain.from_iterable(rows)), []
-    assert len(flat) == len(rows) * len(columns)
-    for place, column in enumerate(columns):
-        values: Values = flat[place :: len(columns)]
+    converted = []
+    for column, values in zip(columns, given, strict=True):
         if convert := conversions.get(_kind(column.type)):
             values = [*convert(values[:1])] * len(values) if _same(values) else convert(values)
         converted.append(values)
@@ -93,14 +99,22 @@ def _same(values: Values) -> bool:
 
 
 async def read_columns(connection: AsyncConnection, query: Select[*tuple[Any, ...]]) -> Columns:
-    """The result by column name, or an empty dictionary if it has no rows."""
-    with await connection.execute(query) as result:
-        rows = result.cursor.fetchall()
-    if not rows:
-        return {}
-    conversions = _FROM_SQLITE if connection.dialect.name == "sqlite" else {}
+    """The result by column name, or an empty dictionary if it has no rows.
+
+    Its columns hold no bytes and no fractions, which SQLite cannot put in JSON as they are.
+    """
     columns = query.selected_columns
-    return dict(zip(columns.keys(), _converted(list(columns), rows, conversions), strict=True))
+    if connection.dialect.name == "sqlite":
+        # The driver takes a lock for each value, so SQLite gives them all as one.
+        arrays = ", ".join(map("json_group_array([{}])".format, columns.keys()))
+        whole: Select[str] = select(literal_column(f"json_array({arrays})"))
+        result = await connection.execute(whole.select_from(query.subquery()))
+        found = msgspec.json.decode(result.scalar_one())
+        found = found[0] and _converted(columns, found, _FROM_SQLITE)
+    else:
+        with await connection.execute(query) as result:
+            found = _by_column(result.cursor.fetchall(), len(columns))
+    return dict(zip(columns.keys(), found, strict=True)) if found and found[0] else {}
 
 
 async def insert_rows(
@@ -114,11 +128,12 @@ async def insert_rows(
         return
     names = names or table.c.keys()
     columns = [table.c[name] for name in names]
+    given = _by_column(rows, len(columns))
     driver = (await connection.get_raw_connection()).driver_connection
     if connection.dialect.name == "sqlite":
-        await _insert(driver, table.name, names, _converted(columns, rows, _TO_SQLITE))
+        await _insert(driver, table.name, names, _converted(columns, given, _TO_SQLITE))
     else:
-        await _copy(driver, table.name, names, _converted(columns, rows, _TO_POSTGRES))
+        await _copy(driver, table.name, names, _converted(columns, given, _TO_POSTGRES))
 
 
 def _parts(rows: Sequence[Values]) -> Iterator[Sequence[Values]]:

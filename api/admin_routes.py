@@ -1,4 +1,4 @@
-"""Keys, domains, abuse reports and the install's health."""
+"""Keys, domains, edges, abuse reports and the install's health."""
 
 from msgspec import Struct
 
@@ -27,6 +27,12 @@ class DomainRemoval(Struct, frozen=True):
 async def get_status(call: Call) -> HealthStatus:
     """What is down, behind or set up wrongly."""
     return call.services.status.get(call.caller)
+
+
+@routes.add("DELETE /edges/{edge_id}", "admin")
+async def forget_edge(call: Call, edge_id: str) -> None:
+    """Stop waiting for an edge that is gone for good. One that reports again is listed again."""
+    await call.services.status.forget_edge(call.caller, edge_id)
 
 
 @routes.add("GET /keys", "admin")

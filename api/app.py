@@ -8,6 +8,7 @@ from api import (
     admin_routes,
     backup_routes,
     click_routes,
+    edge_routes,
     link_file_routes,
     link_routes,
     stats_routes,
@@ -26,12 +27,17 @@ ENDPOINTS = [
     *link_file_routes.routes,
     *admin_routes.routes,
     *backup_routes.routes,
+    *edge_routes.routes,
 ]
 
 
 async def _safe_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers.setdefault("Cache-Control", "no-store")
+
+
+async def _admit_reader(request: web.Request) -> None:
+    (await bearer(request)).require("read")
 
 
 def create_app(services: Services, processes: Probed) -> web.Application:
@@ -45,5 +51,5 @@ def create_app(services: Services, processes: Probed) -> web.Application:
     app.on_response_prepare.append(_safe_headers)
     app.router.add_get(f"{PREFIX}/openapi.json", openapi)
     app.add_routes(web.route(each.method, each.path, each.serve) for each in ENDPOINTS)
-    app.add_routes(probe_routes(processes, bearer))
+    app.add_routes(probe_routes(processes, _admit_reader))
     return app

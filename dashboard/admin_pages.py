@@ -1,4 +1,6 @@
-"""Keys, domains and abuse reports."""
+"""Keys, domains, edges and abuse reports."""
+
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -8,7 +10,7 @@ from schemas.abuse import AbuseListing, Review
 from schemas.decoding import from_text
 from schemas.domain import TARGETS, Domain, DomainPatch
 from schemas.key import IssuedKey, NewKey
-from schemas.problems import Problem
+from schemas.problems import NotFound, Problem
 
 pages = Pages()
 
@@ -62,6 +64,18 @@ async def change_domains(call: PageCall) -> web.Response:
             problem.field = "name"
         return await domains(call, problem)
     return see(url("/domains", done="added"))
+
+
+@pages.add("GET /edges")
+async def edges(call: PageCall) -> web.Response:
+    return call.page("edges")
+
+
+@pages.add("POST /edges", "admin")
+async def forget_edge(call: PageCall) -> web.Response:
+    with suppress(NotFound):  # A second click, or an old tab.
+        await call.services.status.forget_edge(call.caller, call.form.get("forget", ""))
+    return see(url("/edges", done="forgotten"))
 
 
 @pages.add("GET /abuse", "admin")

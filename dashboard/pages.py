@@ -52,6 +52,7 @@ class PageCall:
             "path": self.request.path,
             "warnings": status.warnings,
             "late": self.services.status.is_behind(self.caller),  # Then no count passes for whole.
+            "edges": status.edges,
             "geo_credit": status.geo_credit,
             "done": wording.DONE.get(self.request.query.get("done", "")),
             "problem": problem,

@@ -67,7 +67,7 @@ _templates.filters.update(
     for each in (
         *(wording.number, wording.counted, wording.compact, wording.percent, wording.explain),
         *(wording.day, wording.instant, wording.bare, wording.site, wording.hue, wording.flag),
-        wording.short,
+        *(wording.short, wording.duration),
     )
 )
 

@@ -20,6 +20,7 @@ DONE = {
     "unblock": "The block is lifted.",
     "erase": "The link's clicks are erased.",
     "release": "The code is released.",
+    "forgotten": "The edge is forgotten, until it reports again.",
     "revoked": "The key is revoked.",
     "added": "The domain is added.",
     "removed": "The domain is removed.",
@@ -76,6 +77,13 @@ def compact(value: float) -> str:
         if value >= size:
             return f"{value / size:g}{letter}"
     return f"{value:g}"
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")):
+        if seconds >= size:
+            return counted(int(seconds // size), unit)
+    return "under a second"
 
 
 def percent(part: int, whole: int) -> str:

@@ -16,6 +16,7 @@ from platformdirs import user_data_dir
 
 from hopcount.sentinel_url import SentinelUrl
 from links.destinations import UNSAFE_SCHEMES
+from schemas.cdn import CdnUrl
 from schemas.problems import Invalid
 from streams.kafka_url import KafkaUrl
 
@@ -170,6 +171,7 @@ class Settings:
     redis_url: str | SentinelUrl | None = _setting(_redis, secret=True)
     kafka_url: KafkaUrl | None = _setting(KafkaUrl.parse, secret=True)
     clickhouse_url: str | None = _setting(_web, secret=True)
+    cdn_urls: tuple[CdnUrl, ...] = _setting(_each(CdnUrl.parse), "", secret=True)
     kafka_partitions: int = _setting(_number(1000), "6")
     cache_mb: int = _setting(_number(1_000_000), "300")
     spool_mb: int | None = _setting(_number(100_000_000))

@@ -92,6 +92,27 @@ async def edits_after(
     return rows[-1].revision, dict(pairs)
 
 
+async def first_edit_after(database: Database, revision: int) -> datetime | None:
+    query = select(changes.c.time).where(changes.c.revision > revision, _IS_EDIT)
+    rows = await database.rows(query.order_by(changes.c.revision).limit(1))
+    return rows[0].time if rows else None
+
+
+async def outdated_after(
+    database: Database, revision: int, most: int
+) -> tuple[int, set[int] | None]:
+    """The last revision, and the links that a CDN must drop: None for all, or more than `most`."""
+    entries = (changes.c.revision > revision) & changes.c.cached
+    # One statement, so that the head is no later than the entries.
+    query = select(install.c.revision, install.c.trimmed, changes.c.link_id, changes.c.cached)
+    query = query.select_from(install).outerjoin(changes, entries)
+    rows = await database.rows(query.limit(most + 1))
+    head, trimmed, *_ = rows[0]
+    link_ids = {row.link_id for row in rows if row.cached}
+    listed = revision >= trimmed and len(rows) <= most and None not in link_ids
+    return head, link_ids if listed else None
+
+
 async def links_after(database: Database, revision: int, limit: int) -> Sequence[Sequence[int]]:
     """Each entry's revision and link."""
     query = select(changes.c.revision, changes.c.link_id).where(
@@ -110,7 +131,8 @@ async def lost_since(database: Database, revision: int) -> list[Span]:
 
 async def trim(database: Database, now: datetime) -> None:
     """Drops the old entries that every follower has passed."""
-    slowest = select(func.min(followers.c.revision)).scalar_subquery()
+    present = followers.c.taken_until > now - KEEP_EDITS  # Its setting may have been removed.
+    slowest = select(func.min(followers.c.revision)).where(present).scalar_subquery()
     passed = changes.c.revision <= func.coalesce(slowest, changes.c.revision)
     while await _trim(database, passed & ~_IS_EDIT & (changes.c.time < now - KEEP_OTHERS)):
         pass

@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 
-from links.screening import abuse
 from redirect import answers
 from redirect.answers import Answer
 from redirect.options import closed
 from redirect.visit import Visit
 from resilience.limiter import Limiter
+from schemas import abuse
 from schemas.problems import SlowDown
 from schemas.route import PLAIN, Route
 from visitors.addresses import network_of

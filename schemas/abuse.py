@@ -1,11 +1,15 @@
 """A visitor's report of a harmful link."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
 from schemas.link import LinkView
+
+Reason = Literal["phishing", "malware", "spam", "other"]
+REASONS = get_args(Reason)
+MAX_DETAILS = 1000
 
 Verdict = Literal["blocked", "dismissed"]
 AbuseStatus = Literal["open", "blocked", "dismissed"]

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from schemas.problems import Forbidden
 
-Role = Literal["read", "write", "admin"]
+Role = Literal["read", "write", "admin", "edge"]
 _RANKS: dict[Role, int] = {"read": 0, "write": 1, "admin": 2}
 
 
@@ -27,6 +27,8 @@ class Key(Struct, frozen=True, kw_only=True):
     revoked_at: datetime | None = None
 
     def may(self, role: Role) -> bool:
+        if "edge" in (self.role, role):  # It is outside the ranks, both ways.
+            return self.role == role
         return _RANKS[self.role] >= _RANKS[role]
 
     def require(self, role: Role) -> None:

@@ -1,12 +1,17 @@
 """What a redirect worker asks of the link database, or an edge of its origin, and is told."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from schemas.click import LinkId
 from schemas.domain import Domain
 
+MAX_KEYS = 500  # In one look-up.
+MAX_CLAIMS = 1000  # In one batch.
+
+Token = Annotated[str, Meta(pattern=r"^[0-9a-f]{1,64}$")]
 Verdict = Literal["admitted", "repeated", "used_up"]
 Span = tuple[int, int]  # The revisions between these two.
 
@@ -27,7 +32,7 @@ class Standing(Struct, frozen=True):
 
     revision: int  # Of the last edit.
     domains: list[Domain]
-    key: bytes  # The install's, for splits.
+    key: bytes  # The install's, for splits and cache tags.
 
 
 class News(Struct, frozen=True):
@@ -42,5 +47,5 @@ class News(Struct, frozen=True):
 class Claim(Struct, frozen=True):
     """A visitor's call on a click of a capped link."""
 
-    link_id: int
-    token: str | None
+    link_id: LinkId
+    token: Token | None

@@ -13,6 +13,7 @@ from services.erasing import ErasureService
 from services.health import Health, StatusService
 from services.keys import KeyService
 from services.links import LinkService
+from services.origin import OriginService
 from services.reports.clicks import ClickService
 from services.reports.service import ReportService
 from services.stores import Stores
@@ -35,6 +36,7 @@ class Services:
     transfer: TransferService
     backups: BackupService
     status: StatusService
+    origin: OriginService
 
 
 def create_services(
@@ -59,4 +61,5 @@ def create_services(
         transfer=TransferService(stores, links),
         backups=BackupService(stores),
         status=StatusService(health),
+        origin=OriginService(stores),
     )

@@ -45,7 +45,7 @@ class Authenticator:
 
     async def begin_session(self, secret: str, peer: str, headers: MultiMapping[str]) -> str:
         """Trades a key for the value of a cookie."""
-        await self.by_key(secret, peer, headers)
+        (await self.by_key(secret, peer, headers)).require("read")
         return await sessions.begin(self._stores.database, secret, datetime.now(UTC))
 
     async def by_session(self, cookie: str) -> Key | None:

@@ -3,16 +3,19 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from msgspec import Struct
 from prometheus_client import Gauge
 
+from schemas.edge import Edge
 from schemas.key import Key
 from schemas.problems import Unavailable
 from schemas.stats import Loss
+from services import edges
+from services.cdn import CdnPurger
 from services.stores import Stores
 from spool.folder import backlog, segment_names
 from streams.kafka import DEAD, STAGES, Kafka, Position
@@ -38,12 +41,20 @@ class HealthStatus(Struct, frozen=True):
     warnings: list[Notice]
     geo_credit: Credit | None  # Show it wherever places are shown.
     lost: Loss | None  # All that was ever lost.
+    edges: list[Edge]
 
 
 BEHIND = Notice("behind", "The pipeline is behind, so the newest clicks are not counted yet.")
 DEAD_LETTERS = Notice(
     "dead_letters",
     "Some clicks could not be processed, and are not counted. Run `hopcount dead-letters`.",
+)
+_EDGE_BEHIND = Notice(
+    "edge_behind", "An edge is silent or behind, so its newest clicks may not be counted yet."
+)
+_CDN_BEHIND = Notice(
+    "cdn_behind",
+    "A CDN has not taken a purge, and may give old redirects. The API's log has the cause.",
 )
 _DOWN = {
     "database": "The link database cannot be reached. Only cached links redirect.",
@@ -54,8 +65,15 @@ _DOWN = {
 
 
 class Health:
-    def __init__(self, stores: Stores, locator: Locator, waiting: Callable[[], list[str]]) -> None:
-        self._waiting = waiting
+    def __init__(
+        self,
+        stores: Stores,
+        locator: Locator,
+        waiting: Callable[[], list[str]],
+        purgers: Sequence[CdnPurger],
+    ) -> None:
+        self._waiting, self._purgers = waiting, purgers
+        self._edges: list[Edge] = []
         self._database, self._history = stores.database, stores.history
         self._counters, self._kafka = stores.counters, stores.kafka
         self._spool, self._losses, self._locator = stores.spool, stores.losses, locator
@@ -73,6 +91,10 @@ class Health:
             warnings.append(Notice("waiting", text))
         if self._behind - {"count"}:  # The history makes up for a late counter.
             warnings.append(BEHIND)
+        if any(edge.silent or edge.backlog_seconds > BEHIND_SECONDS for edge in self._edges):
+            warnings.append(_EDGE_BEHIND)
+        if any(purger.is_late for purger in self._purgers):
+            warnings.append(_CDN_BEHIND)
         if self._dead_letters:
             warnings.append(DEAD_LETTERS)
         if self._untrusted_proxy:
@@ -80,11 +102,12 @@ class Health:
         lost = self._losses.total
         if lost and lost.last_at > datetime.now(UTC) - _LOSS_SHOWN_FOR:
             warnings.append(Notice("clicks_lost", lost.note))
-        return HealthStatus(warnings, self._locator.credit, lost)
+        return HealthStatus(warnings, self._locator.credit, lost, self._edges)
 
     def delays(self) -> list[str]:
         """Why a report may lack the newest clicks."""
-        return [w.text for w in self.status().warnings if w.code in ("behind", "kafka_down")]
+        late = ("behind", "edge_behind", "kafka_down")
+        return [warning.text for warning in self.status().warnings if warning.code in late]
 
     def gaps(self) -> list[str]:
         """Why any figure may be too low."""
@@ -122,6 +145,11 @@ class Health:
 
     async def _check_database(self) -> None:
         self._untrusted_proxy = await proxy_warning.is_raised(self._database, datetime.now(UTC))
+        self._edges = await edges.list_edges(self._database)
+
+    async def forget_edge(self, edge_id: str) -> None:
+        await edges.forget_edge(self._database, edge_id)
+        self._edges = [edge for edge in self._edges if edge.id != edge_id]
 
     async def _check_stream(self, kafka: Kafka) -> None:
         """A stage is behind if it has not reached where the topic ended a while ago."""
@@ -160,3 +188,7 @@ class StatusService:
         """Whether counts may lack the newest clicks."""
         caller.require("read")
         return bool(self._health.delays())
+
+    async def forget_edge(self, caller: Key, edge_id: str) -> None:
+        caller.require("admin")
+        await self._health.forget_edge(edge_id)

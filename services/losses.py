@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Select, delete, func, insert, or_, select
@@ -10,8 +11,9 @@ from clickhouse.clock import from_millis
 from database.connection import Database
 from database.tables import links, lost_clicks
 from links import catalog
+from schemas.losses import ANY_LINK, Run
 from schemas.stats import Loss, StatsQuery
-from spool.losses import ANY_LINK, Run, mark_saved, unsaved_runs
+from spool.losses import hand_on, unsaved_runs
 
 CHECK_SECONDS = 1
 
@@ -30,19 +32,19 @@ def _sum(losses: Iterable[Loss | None]) -> Loss | None:
     return Loss(sum(loss.hits for loss in real), first, last)
 
 
-async def save_losses(database: Database, folder: Path) -> None:
-    """Copies this machine's records, if it has any, to the link database."""
-    if not (unsaved := await asyncio.to_thread(lambda: list(unsaved_runs(folder)))):
-        return
-    rows = [
-        {"id": r.id, "link_id": r.link_id, "hits": r.hits}
+async def save_runs(database: Database, runs: list[Run]) -> None:
+    rows = {
+        r.id: {"id": r.id, "link_id": r.link_id, "hits": r.hits}
         | {"first_at": from_millis(r.first), "last_at": from_millis(r.last)}
-        for *_, r in unsaved
-    ]
+        for r in runs
+    }
     async with database.write() as write:
-        await write.execute(delete(lost_clicks).where(_lost.id.in_([row["id"] for row in rows])))
-        await write.execute(insert(lost_clicks), rows)
-    await asyncio.to_thread(mark_saved, unsaved)
+        await write.execute(delete(lost_clicks).where(_lost.id.in_(rows)))
+        await write.execute(insert(lost_clicks), list(rows.values()))
+
+
+async def save_losses(database: Database, folder: Path) -> None:
+    await hand_on(folder, partial(save_runs, database))
 
 
 async def forget_losses(database: Database, link_ids: Collection[int]) -> None:

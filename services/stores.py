@@ -7,6 +7,7 @@ from clickhouse.connection import ClickHouse
 from database.connection import Database
 from links.domains import Domains
 from services.losses import Losses
+from spool.shipper import Deliver
 from streams.counters import Counters
 from streams.enrichment import Enricher
 from streams.kafka import Kafka
@@ -20,6 +21,7 @@ class Stores:
     kafka: Kafka | None
     domains: Domains
     enricher: Enricher
+    deliver: Deliver  # Takes segments of hits, as from a spool.
     losses: Losses
     spool: Path
     dead_letters: Path  # Where there is no Kafka.

@@ -5,39 +5,31 @@ of losses. Whoever ships the spool copies the slots to the link database and mar
 which frees them.
 """
 
+import asyncio
 import fcntl
 import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from struct import Struct as Layout
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from schemas.click import Hit
+from schemas.losses import ANY_LINK, Run
 
-ANY_LINK = 0  # Takes the losses of further links once the slots are used up.
 SLOTS = 1024
 
 _QUIET_MILLIS = 60_000  # A run ends when its link has lost nothing for this long.
 _RUN, _SAVED, _SLOT = Layout("<5q"), Layout("<q"), Layout("<6q")
 
 
-class Run(Struct):
-    id: int
-    link_id: int
-    first: int  # Milliseconds since the epoch.
-    last: int
-    hits: int
-
-    @property
-    def saved_mark(self) -> int:
-        """A mark that comes late, for an earlier count or an earlier run, does not match."""
-        return self.id ^ self.hits
+def _saved_mark(run: Run) -> int:
+    """A mark that comes late, for an earlier count or an earlier run, does not match."""
+    return run.id ^ run.hits
 
 
 def _unsaved(descriptor: int) -> dict[int, Run]:
@@ -46,7 +38,7 @@ def _unsaved(descriptor: int) -> dict[int, Run]:
         _SLOT.iter_unpack(data[: len(data) - len(data) % _SLOT.size]) if data.strip(b"\0") else ()
     )
     runs = ((slot, Run(*values), saved) for slot, (*values, saved) in enumerate(slots))
-    return {slot: run for slot, run, saved in runs if run.hits and saved != run.saved_mark}
+    return {slot: run for slot, run, saved in runs if run.hits and saved != _saved_mark(run)}
 
 
 def unsaved_runs(folder: Path) -> Iterator[tuple[Path, int, Run]]:
@@ -58,7 +50,15 @@ def unsaved_runs(folder: Path) -> Iterator[tuple[Path, int, Run]]:
 def mark_saved(runs: Iterable[tuple[Path, int, Run]]) -> None:
     for path, slot, run in runs:
         with path.open("r+b") as file:
-            os.pwrite(file.fileno(), _SAVED.pack(run.saved_mark), slot * _SLOT.size + _RUN.size)
+            os.pwrite(file.fileno(), _SAVED.pack(_saved_mark(run)), slot * _SLOT.size + _RUN.size)
+
+
+async def hand_on(folder: Path, save: Callable[[list[Run]], Awaitable[None]]) -> None:
+    """Has this machine's runs saved, if it has any, and then frees their slots."""
+    unsaved = await asyncio.to_thread(lambda: list(unsaved_runs(folder)))
+    for start in range(0, len(unsaved), SLOTS):
+        await save([run for *_, run in unsaved[start : start + SLOTS]])
+        await asyncio.to_thread(mark_saved, unsaved[start : start + SLOTS])
 
 
 class LossRecorder:

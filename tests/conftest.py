@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 # Fixtures, between files.
 _SHARING = {"backup", "dashboard", "failover", "faults", "history", "transfer"}
 # They go first, so that all end together.
-_SLOW = {"backup", "dashboard", "failover", "faults", "running"}
+_SLOW = {"backup", "dashboard", "edge", "failover", "faults", "running"}
 
 
 @pytest.hookimpl(tryfirst=True)

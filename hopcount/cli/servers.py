@@ -42,6 +42,14 @@ def redirect() -> None:
 
 
 @commands.command()
+def edge() -> None:
+    """Run the short-link port far from the stores, with only the API to call."""
+    from hopcount.runtime import launch
+
+    run(launch.edge)
+
+
+@commands.command()
 def api() -> None:
     """Run only the API and the dashboard."""
     from hopcount.runtime import launch

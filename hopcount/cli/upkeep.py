@@ -1,7 +1,7 @@
 """Commands that look after the stores directly."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,6 +9,10 @@ from hopcount import settings
 from hopcount.cli.servers import run
 from hopcount.cli.terminal import AsJson, counted, print_json, print_table
 from schemas.problems import Problem
+
+if TYPE_CHECKING:
+    from hopcount.runtime.backends import Backends
+    from spool.shipper import Shipper
 
 commands = typer.Typer()
 geo = typer.Typer(help="The file that gives visitors' places.", no_args_is_help=True)
@@ -34,25 +38,40 @@ def migrate() -> None:
     run(work)
 
 
+async def _drain_to_stores(backends: "Backends") -> tuple[int, "Shipper"]:
+    from hopcount.runtime import preparation
+    from services.losses import save_losses
+
+    if not backends.settings.clickhouse_url:
+        backends.folder.lock()
+    if not backends.settings.kafka_url:
+        await preparation.check_geo(backends)
+        await preparation.check_links(backends)
+        await preparation.migrate_history(backends)
+    await save_losses(backends.database, backends.folder.losses)
+    return await backends.shipper.drain(), backends.shipper
+
+
+async def _drain_to_origin(backends: "Backends") -> tuple[int, "Shipper"]:
+    from hopcount.runtime.roles.uplink import Uplink
+
+    backends.folder.lock()
+    uplink = Uplink(backends)
+    return await uplink.drain(leaving=True), uplink.shipper
+
+
 @commands.command()
 def drain() -> None:
-    """Ship what a stopped server left in its spool."""
-    from hopcount.runtime import preparation
+    """Ship what a stopped server or edge left in its spool."""
     from hopcount.runtime.backends import Backends
-    from services.losses import save_losses
 
     async def work(given: settings.Settings) -> None:
         async with Backends(given) as backends:
             backends.folder.prepare()
-            if not given.clickhouse_url:
-                backends.folder.lock()
-            if not given.kafka_url:
-                await preparation.check_geo(backends)
-                await preparation.check_links(backends)
-                await preparation.migrate_history(backends)
-            await save_losses(backends.database, backends.folder.losses)
-            print(f"Shipped {counted(await backends.shipper.drain(), 'segment')}.")
-            if refused := len(backends.shipper.refused):
+            at_edge = backends.folder.edge_file.exists()
+            shipped, shipper = await (_drain_to_origin if at_edge else _drain_to_stores)(backends)
+            print(f"Shipped {counted(shipped, 'segment')}.")
+            if refused := len(shipper.refused):
                 raise Problem(f"Left {counted(refused, 'segment')} of a newer Hopcount alone.")
 
     run(work)

@@ -14,12 +14,14 @@ from hopcount.runtime.data_folder import DataFolder
 from hopcount.runtime.redis_clients import open_redis
 from hopcount.sentinel_url import SentinelUrl
 from hopcount.settings import Settings
-from spool.shipper import Shipper
+from schemas.problems import Invalid
+from spool.shipper import Deliver, Shipper
 from visitors.addresses import Proxies
 from visitors.salts import Salts
 
 if TYPE_CHECKING:
     from clickhouse.connection import ClickHouse
+    from redirect.origin import Origin
     from streams.counters import Counters
     from streams.dead_letters import DeadLetters
     from streams.enrichment import Enricher
@@ -118,12 +120,26 @@ class Backends(AsyncExitStack):
         return FolderLetters(self.folder.dead_letters, self.folder.spool)
 
     @cached_property
-    def shipper(self) -> Shipper:
+    def deliver(self) -> Deliver:
         if self.kafka:
             from streams.kafka import HITS
 
-            return Shipper(self.folder.spool, partial(self.kafka.send, HITS))
+            return partial(self.kafka.send, HITS)
         from streams.stages import enrich_and_store
 
-        deliver = partial(enrich_and_store, self.enricher, self.history, self.dead_letters)
-        return Shipper(self.folder.spool, deliver)
+        return partial(enrich_and_store, self.enricher, self.history, self.dead_letters)
+
+    @cached_property
+    def shipper(self) -> Shipper:
+        return Shipper(self.folder.spool, self.deliver)
+
+    @cached_property
+    def origin(self) -> "Origin":
+        from redirect.origin import Origin
+
+        url, key = self.settings.api_url, self.settings.api_key
+        if not (url and key):
+            raise Invalid("An edge needs HOPCOUNT_API_URL, and a HOPCOUNT_API_KEY of role edge.")
+        origin = Origin(url, key)
+        self.push_async_callback(origin.close)
+        return origin

@@ -27,6 +27,8 @@ class DataFolder:
         self.scratch = root / "scratch"
         self.key_file = root / "admin.key"
         self.secret_file = root / "secret"
+        self.routes = root / "routes.db"
+        self.edge_file = root / "edge.id"
         self.servers = root / "servers"
         self.url_file = root / "api.url"
 

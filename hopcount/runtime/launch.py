@@ -1,6 +1,7 @@
 """The plan of each server command: which roles it runs, and what it does in the stores."""
 
 import logging
+import secrets
 import shlex
 import sys
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from accounts.keys import Keys
 from database import migrate as link_schema
 from hopcount.runtime import preparation as prepare
 from hopcount.runtime.backends import Backends
-from hopcount.runtime.data_folder import DataFolder, remember
+from hopcount.runtime.data_folder import DataFolder, recall, remember
 from hopcount.runtime.handover import is_handed_over
 from hopcount.runtime.plan import Plan, Role, Step
 from hopcount.runtime.supervisor import supervise
@@ -106,6 +107,8 @@ async def serve(settings: Settings, *, reloads: bool = True) -> int:
         remember(folder.url_file, settings.api_listen.local_url)
         print(_welcome(settings, new_key, waiting), flush=True)
 
+    if folder.edge_file.exists():  # Its waiting clicks would go into the wrong history.
+        raise Invalid(f"{folder.root} is an edge's. Choose another HOPCOUNT_DATA_DIR.")
     folder.prepare()
     workers = _redirectors(settings, min(usable_cores(), _MAX_SHARED_WORKERS))
     steps: dict[str, Step] = {
@@ -128,6 +131,24 @@ async def redirect(settings: Settings) -> int:
     ready = _logging(f"Short links on {settings.listen}")
     # No step for the other stores: clicks can wait in the spool.
     return await supervise(settings, Plan(roles, ready, {"database": prepare.check_links}))
+
+
+async def edge(settings: Settings) -> int:
+    if settings.database_url or settings.redis_url or settings.clickhouse_url:
+        raise Invalid("An edge uses no store. Unset their URLs, or run `hopcount redirect`.")
+    async with Backends(settings) as backends:
+        backends.origin  # noqa: B018 (it checks the two settings)
+    folder = DataFolder(settings.data_dir)
+    if folder.links.exists():
+        raise Invalid(f"{folder.root} holds an install. Give the edge its own HOPCOUNT_DATA_DIR.")
+    folder.prepare()
+    if not recall(folder.edge_file):
+        remember(folder.edge_file, secrets.token_hex(8))
+    count = settings.workers or usable_cores()
+    roles = {f"edge-{n}": Role("LISTEN") for n in range(1, count + 1)} | {"uplink": Role()}
+    ready = _logging(f"Short links on {settings.listen}, as an edge")
+    steps: dict[str, Step] = {"origin": lambda backends: backends.origin.ping()}
+    return await supervise(settings, Plan(roles, ready, steps, locks_folder=True))
 
 
 async def api(settings: Settings) -> int:

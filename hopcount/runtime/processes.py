@@ -23,7 +23,7 @@ _METRICS, _ALIVE = b"?", b"."
 
 
 def is_worker(name: str) -> bool:
-    return name.startswith("redirect")
+    return name.startswith(("redirect", "edge"))
 
 
 def announce_loaded(run_folder: Path, name: str) -> None:

@@ -31,6 +31,7 @@ _NAMES = {
     "redis": "Redis",
     "kafka": "Kafka",
     "clickhouse": "ClickHouse",
+    "origin": "The origin",
 }
 
 
@@ -41,6 +42,7 @@ def _servers(settings: Settings) -> set[str]:
         "redis": settings.redis_url,
         "kafka": settings.kafka_url,
         "clickhouse": settings.clickhouse_url,
+        "origin": settings.api_url,
     }
     return {store for store, url in urls.items() if url}
 

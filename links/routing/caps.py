@@ -12,9 +12,7 @@ from typing import Protocol
 from resilience.batching import Batcher
 from resilience.retry import until_done
 from schemas.problems import InDoubt
-from schemas.routing import Claim, Verdict
-
-MAX_BATCH = 1000
+from schemas.routing import MAX_CLAIMS, Claim, Verdict
 
 
 class Ledger(Protocol):
@@ -31,8 +29,8 @@ class Ledger(Protocol):
 class Caps:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._reads = Batcher(self._read, MAX_BATCH)
-        self._writes = Batcher(self._write, MAX_BATCH)
+        self._reads = Batcher(self._read, MAX_CLAIMS)
+        self._writes = Batcher(self._write, MAX_CLAIMS)
         self._confirmed: str | None = None
         self._refunds: set[asyncio.Task[None]] = set()
 

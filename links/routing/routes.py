@@ -26,6 +26,11 @@ _LOOK_UP = (
 _HEAD = select(changes.LAST_EDIT, eras.IS_CURRENT)
 
 
+async def workers_key(database: Database) -> bytes:
+    """An edge gets this, and must not be able to sign what the API signs."""
+    return blake2b(b"splits", key=await database.secret(), digest_size=16).digest()
+
+
 class RouteSource(Protocol):
     """Both raise Unavailable."""
 
@@ -64,8 +69,7 @@ class StoredRoutes:
             ]
         # After the head, so that these are at least as new.
         domains = await load_domains(self._database)
-        # An edge gets this, and must not be able to sign what the API signs.
-        key = blake2b(b"splits", key=await self._database.secret(), digest_size=16).digest()
+        key = await workers_key(self._database)
         return News(Standing(head, list(domains.values()), key), edits and edits[1], lost)
 
     async def _head(self, seen: int) -> int:

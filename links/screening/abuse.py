@@ -6,13 +6,11 @@ from msgspec import Struct
 from sqlalchemy import func, insert, select, update
 
 from database.connection import Database
-from database.tables import abuse_reports
+from database.tables import abuse_reports, links
 from links.catalog import parse_cursor
 from schemas.abuse import AbuseStatus, Verdict
 from schemas.problems import NotFound
 
-REASONS = ("phishing", "malware", "spam", "other")
-MAX_DETAILS = 1000
 _MAX_OPEN_PER_LINK = 50
 
 
@@ -29,7 +27,9 @@ async def file_report(database: Database, link_id: int, reason: str, details: st
     already = select(func.count()).select_from(abuse_reports)
     async with database.write() as write:
         count = await write.execute(already.filter_by(link_id=link_id, status="open"))
-        if count.scalar_one() < _MAX_OPEN_PER_LINK:
+        # An edge may still hold a link that a restore has undone.
+        known = (await write.execute(select(links.c.id).filter_by(id=link_id))).first()
+        if known and count.scalar_one() < _MAX_OPEN_PER_LINK:
             report = (write.revision, link_id, reason, details, datetime.now(UTC), "open")
             await write.execute(insert(abuse_reports).values(report))
 

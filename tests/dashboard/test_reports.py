@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from dashboard.sql_page import EXAMPLES
 from tests.dashboard.browsing import DESKTOP, PHONE, bars, settle, sign_in
-from tests.install import CHROME, eventually
+from tests.install import CHROME, Api, eventually
 
 MARKUP = "<img src=x onerror=alert(1)>'\"</script>"
 GERMANY, BRITAIN, MALTA = "192.0.2.1", "198.51.100.1", "203.0.113.1"
@@ -174,7 +174,7 @@ def test_each_example_query_has_rows(admin, busy, name):
     assert "<td" in response.text
 
 
-def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(blank_page, site, busy):
+def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(blank_page, site, busy, new_key):
     page, axe, faults = blank_page, Axe(), []
 
     def inspect():
@@ -200,9 +200,17 @@ def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(blank_page, si
         inspect()
     sign_in(page, site)
     link = f"/links/{busy['id']}"
+    edge = {"id": "ab", "host": MARKUP * 3, "revision": 0, "backlog_bytes": 1, "backlog_seconds": 1}
+    key = new_key("edge")
+    with Api(site.api_url, key["key"]) as api:
+        api.ok("POST", "/edge/status", edge)
+    eventually(lambda: site.api.ok("GET", "/status")["edges"])
+    page.goto(f"{site.api_url}/edges")
+    site.api.ok("DELETE", f"/keys/{key['name']}")
+    inspect()
     for path in (
         *(f"/?created={busy['id']}", f"{link}?country=DE", f"{link}/edit", "/analytics"),
-        *("/import", "/domains", "/keys", "/abuse", "/links/1", "/sql"),
+        *("/import", "/domains", "/keys", "/abuse", "/edges", "/links/1", "/sql"),
     ):
         page.goto(site.api_url + path)
         if path.endswith("edit"):

@@ -7,10 +7,11 @@ from itertools import count
 import pytest
 
 from schemas.click import Hit
+from schemas.losses import ANY_LINK
 from schemas.segment import VERSION, Header, encode_lines, line
 from spool import losses, packs
 from spool.folder import backlog, new_path
-from spool.losses import ANY_LINK, LossRecorder, mark_saved, unsaved_runs
+from spool.losses import LossRecorder, mark_saved, unsaved_runs
 from spool.shipper import Shipper
 from tests.install import CHROME
 

@@ -18,7 +18,7 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("host", sa.Text, nullable=False),
         sa.Column("seen_at", _TIME, nullable=False),
-        sa.Column("lag_seconds", sa.Float, nullable=False),
+        sa.Column("lag_seconds", sa.Float),
         sa.Column("backlog_bytes", sa.BigInteger, nullable=False),
         sa.Column("backlog_seconds", sa.Float, nullable=False),
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from collections.abc import Sequence
 from functools import partial
 
 from api.app import create_app
@@ -17,12 +18,21 @@ from links.screening.sweep import Sweep
 from resilience.connections import LEAVING_SECONDS
 from resilience.limiter import Limiter
 from resilience.retry import Job, every
+from schemas.problems import Unavailable
 from services import losses, upkeep
 from services.application import create_services
+from services.cdn import CdnPurger
 from services.health import CHECK_SECONDS, Health
 from services.stores import Stores
 
 _HOUR = 3600
+
+
+async def _deliver(child: Child, backends: Backends, segments: Sequence[bytes]) -> None:
+    # Kafka could make a missing topic itself, with its own retention.
+    if ("kafka" if backends.kafka else "clickhouse") in child.processes.waiting():
+        raise Unavailable("The stores for clicks are not set up yet.")
+    await backends.deliver(segments)
 
 
 def _stores(child: Child, backends: Backends) -> Stores:
@@ -34,6 +44,7 @@ def _stores(child: Child, backends: Backends) -> Stores:
         kafka=backends.kafka,
         domains=Domains(backends.database, settings.short_base, settings.allowed_schemes),
         enricher=backends.enricher,
+        deliver=partial(_deliver, child, backends),
         losses=losses.Losses(backends.database, backends.folder.losses),
         spool=backends.folder.spool,
         dead_letters=backends.folder.dead_letters,
@@ -50,11 +61,9 @@ async def run(child: Child) -> None:
             await migrate_history(backends)
             tasks.create_task(ship(backends))
         screen, stores = await screening.open_screen(backends), _stores(child, backends)
-        database, history, health = (
-            stores.database,
-            stores.history,
-            Health(stores, backends.locator, child.processes.waiting),
-        )
+        database, history = stores.database, stores.history
+        purgers = [CdnPurger(database, url) for url in settings.cdn_urls]
+        health = Health(stores, backends.locator, child.processes.waiting, purgers)
         jobs: list[tuple[float, str, Job]] = [
             (0.5, "link_copy", upkeep.LinkMirror(database, history).catch_up),
             (CHECK_SECONDS, "health", health.check),
@@ -62,6 +71,7 @@ async def run(child: Child) -> None:
             (_HOUR, "purge", partial(upkeep.purge_links, database, settings.purge_expired_days)),
         ]
         jobs.append((_HOUR, "salt_expiry", backends.salts.forget_expired))
+        jobs += [(0.5, f"cdn_{n}", purger.catch_up) for n, purger in enumerate(purgers, 1)]
         if screen.blocklists or screen.google:
             jobs.append((screening.SWEEP_SECONDS, "sweep", Sweep(database, screen).run))
         if keep := settings.history_days:

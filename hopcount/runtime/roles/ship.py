@@ -1,14 +1,11 @@
 """The shipper: from this machine's spool to Kafka, or straight into the history."""
 
 import asyncio
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from prometheus_client import REGISTRY
-from prometheus_client.core import GaugeMetricFamily, Metric
 
 from hopcount.runtime.backends import Backends
 from hopcount.runtime.preparation import check_history
@@ -16,21 +13,10 @@ from hopcount.runtime.roles import Child
 from resilience.retry import every, until_done
 from schemas.problems import Unavailable
 from services.losses import save_losses
-from spool.folder import backlog
+from spool.metrics import SpoolMetrics
 from streams.dead_letters import FolderLetters
 
 _LAST_PASS_SECONDS = 2
-
-
-class _SpoolMetrics:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def collect(self) -> Iterator[Metric]:
-        waiting = backlog(self._folder)
-        yield GaugeMetricFamily("hopcount_spool_bytes", "Disk in use", waiting.disk_bytes)
-        yield GaugeMetricFamily("hopcount_spool_segments", "Segments waiting", waiting.segments)
-        yield GaugeMetricFamily("hopcount_spool_age_seconds", "Of the oldest", waiting.age_seconds)
 
 
 async def _forget_addresses(backends: Backends) -> None:
@@ -40,7 +26,7 @@ async def _forget_addresses(backends: Backends) -> None:
 
 
 async def ship(backends: Backends) -> None:
-    REGISTRY.register(_SpoolMetrics(backends.folder.spool))
+    REGISTRY.register(SpoolMetrics(backends.folder.spool))
     checked = False
     try:
         async with asyncio.TaskGroup() as tasks:

@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run demo test test-all lint bench constraints
+.PHONY: run demo test test-all lint bench soak constraints
 
 run: .venv/installed
 	@$(BIN)/hopcount serve
@@ -32,6 +32,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m bench $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.soak $(ARGS)
 
 # Pins the versions that .venv holds now. Upgrade there and run the tests first.
 constraints:

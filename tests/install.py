@@ -4,10 +4,11 @@ import os
 import secrets
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -91,7 +92,7 @@ class Install:
         self.api_url = f"http://{self.settings['API_LISTEN']}"
         self.key = self.settings["API_KEY"]
         self.api = Api(self.api_url, self.key)
-        self.server = None
+        self.server = self.group = None
         self._spawned = []
 
     def __enter__(self):
@@ -123,6 +124,7 @@ class Install:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                group=self.group,
             )
         self._spawned.append(process)
         return process
@@ -187,6 +189,19 @@ class Install:
             request = session.prepare_request(requests.Request(method, self.url, sent, data=data))
             request.url = f"{through or self.url}/{path}"
             return session.send(request, allow_redirects=False, timeout=30)
+
+    def leads(self, code, expected, **options):
+        """Waits until every worker gives this location or status. HEAD is no person's click."""
+
+        def answers():
+            seen = [self.visit(code, "HEAD", **options) for _ in range(12)]
+            return {answer.headers.get("Location", answer.status_code) for answer in seen}
+
+        eventually(answers, {expected})
+
+    def on_disk(self, code):
+        with closing(sqlite3.connect(self.data / "routes.db")) as file:
+            return file.execute("SELECT 1 FROM routes WHERE key = ?", [f"/{code}"]).fetchall()
 
     def stats(self, code, **params):
         return self.api.ok("GET", f"/urls/{code}/stats", **params)

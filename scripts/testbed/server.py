@@ -99,7 +99,8 @@ class Server(ABC):
                 stderr=log,
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
-                **self.process_options(),
+                # A group of its own lets a packet filter tell its connections from the others'.
+                **self.process_options() | ({"group": self.port} if os.geteuid() == 0 else {}),
             )
             print(process.pid, file=lock)
 

@@ -1,11 +1,9 @@
 """A real `hopcount edge`, which knows only its origin's address and a key."""
 
 import secrets
-import sqlite3
-from contextlib import closing
 
 from tests.faults.rig import scrape
-from tests.install import Install, eventually, free_port
+from tests.install import Install, free_port
 
 
 class Edge(Install):
@@ -25,19 +23,6 @@ class Edge(Install):
         self.server = self.spawn("edge", **changes)
         self.wait_ready(self.server, self.probes)
         return self
-
-    def leads(self, code, expected, **options):
-        """Waits until every worker gives this location or status. HEAD is no person's click."""
-
-        def answers():
-            seen = [self.visit(code, "HEAD", **options) for _ in range(12)]
-            return {answer.headers.get("Location", answer.status_code) for answer in seen}
-
-        eventually(answers, {expected})
-
-    def on_disk(self, code):
-        with closing(sqlite3.connect(self.data / "routes.db")) as file:
-            return file.execute("SELECT 1 FROM routes WHERE key = ?", [f"/{code}"]).fetchall()
 
     def listed(self):
         edges = self._origin.api.ok("GET", "/status")["edges"]

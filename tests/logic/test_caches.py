@@ -142,7 +142,8 @@ async def test_the_log_is_trimmed_only_behind_its_followers(database):
     await point(database, one, "https://b.example/")
     await present.follower.poll()
     async with database.write() as write:
-        await write.execute(insert(tables.followers).values(name="slow", revision=one.id))
+        slow, gone = ("slow", one.id, NOW + 2 * DAY), ("gone", 0, NOW)
+        await write.execute(insert(tables.followers).values([slow, gone]))
     await changes.trim(database, NOW + 8 * DAY)
     assert [i for _, i in await changes.links_after(database, 0, 9)] == [other.id, one.id]
 

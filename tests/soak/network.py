@@ -15,7 +15,7 @@ from typing import NamedTuple
 _INSIDE = "HOPCOUNT_TEST_NAMESPACE"
 _TABLE = """
 table inet soak {
-    chain sent { type filter hook output priority 0; ct state new ct mark set meta skgid; }
+    chain sent { type filter hook output priority 0; }
     chain arriving { type filter hook input priority 0; }
 }
 """
@@ -35,9 +35,14 @@ def enter_namespace():
 
 
 class Network:
+    """It cannot cut connections that are older than itself."""
+
     def __init__(self):
         self._cuts, self._lock = [], threading.Lock()
         self._apply(_TABLE)
+        # A server's group is its port. nftables can copy a group to a mark only through a map.
+        marks = ", ".join(f"{group} : {group}" for group in range(1, 32_000))
+        self._apply(f"add rule inet soak sent ct state new ct mark set meta skgid map {{{marks}}}")
 
     def _apply(self, rules):
         subprocess.run(["nft", "-f", "-"], input=rules, text=True, check=True)

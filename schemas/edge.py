@@ -10,7 +10,7 @@ from schemas.click import LinkId
 from schemas.losses import Run
 from schemas.routing import MAX_CLAIMS, MAX_KEYS, Claim, News, Token, Verdict
 
-SEGMENTS_TYPE = "application/msgpack"  # A list of whole segments.
+SEGMENTS_TYPE = "application/octet-stream"  # A MessagePack list of whole segments.
 REPORT_SECONDS = 2
 
 Revision = Annotated[int, Meta(ge=0, le=2**63 - 1)]

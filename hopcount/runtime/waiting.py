@@ -50,17 +50,22 @@ def _servers(settings: Settings) -> set[str]:
 async def _ping(store: str, backends: Backends) -> None:
     """Tells a frozen store from a long migration, which a deadline on the step could not."""
     if store == "clickhouse":
-        import_module("clickhouse_connect")  # Or loading it would count as the server's silence.
+        import_module("clickhouse_connect")  # Or a thread would load it, while we count.
     adapter = getattr(backends, {"redis": "counters", "clickhouse": "history"}.get(store, store))
+    answer = asyncio.create_task(adapter.check() if store == "kafka" else adapter.ping())
     try:
-        async with asyncio.timeout(_PING_SECONDS):
-            await (adapter.check() if store == "kafka" else adapter.ping())
-    except TimeoutError:
-        raise Unavailable(f"{_NAMES[store]} does not answer.") from None
+        # In steps, or the time in which another store's driver loads would count as silence.
+        for _ in range(_PING_SECONDS * 10):
+            await asyncio.wait([answer], timeout=0.1)
+        if not answer.done():
+            raise Unavailable(f"{_NAMES[store]} does not answer.")
+        answer.result()
     except Unavailable:
         raise
     except Problem:
         pass  # It answered. What it lacks is for the step to mend or report.
+    finally:
+        answer.cancel()
 
 
 def _is_outage(error: Exception) -> bool:

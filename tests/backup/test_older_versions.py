@@ -1,6 +1,7 @@
 """A backup goes through the migrations that came after it, shown with a release that is made up."""
 
 import json
+import os
 import shutil
 import signal
 import tomllib
@@ -76,6 +77,11 @@ def assert_migrated_once(before, after, table, changed, added):
         assert now.items() >= (was | {changed: f"{was[changed]}!", added: was[changed]}).items()
 
 
+def _is_restoring(install):
+    # Unlike a glob, this passes over the folders that the engine removes meanwhile.
+    return any("restoring.sql" in files for _, _, files in os.walk(install.data))
+
+
 @pytest.mark.parametrize("format", [1, 2])
 def test_a_backup_passes_through_later_migrations(
     format, saved, shape, next_release, tmp_path, monkeypatch
@@ -86,11 +92,11 @@ def test_a_backup_passes_through_later_migrations(
         if format == 1:
             cut_off = target.spawn("restore", file)
             # The temporary history exists, in the install's own engine or in one beside it.
-            eventually(lambda: list(target.data.glob("**/metadata/restoring.sql")), seconds=90)
+            eventually(lambda: _is_restoring(target), seconds=90)
             cut_off.kill()
             assert cut_off.wait() == -signal.SIGKILL
         target.run("restore", file)
-        assert not list(target.data.glob("**/metadata/restoring.sql"))
+        assert not _is_restoring(target)
         target.run("backup", "again.tar.gz")
     before, after = described(file), members(name=tmp_path / "again.tar.gz")
     assert json.loads(before[MANIFEST])["version"] == format

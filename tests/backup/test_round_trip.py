@@ -99,7 +99,8 @@ def test_a_stopped_install_moves_to_the_cluster(saved, servers, tmp_path):
         for table in snapshot.COLUMNS.keys() - {"install", "keys", "salts"}:
             assert rows(ours, table) == rows(theirs, table)
         [our_install], [their_install] = records(ours, "install"), records(theirs, "install")
-        for column in our_install.keys() - {"revision", "edited", "next_number"}:
+        set_anew = {"revision", "edited", "trimmed", "server", "next_number"}
+        for column in our_install.keys() - set_anew:
             assert our_install[column] == their_install[column]
         assert ours["history.json"] == theirs["history.json"]
 

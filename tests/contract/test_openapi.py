@@ -15,25 +15,31 @@ schemathesis.serializer.alias("application/x-ndjson", "application/json")
 """
 
 
+def _run(hop, key, *options):
+    run = subprocess.run(
+        [
+            *(Path(sys.executable).with_name("schemathesis"), "run"),
+            f"{hop.api_url}/api/v1/openapi.json",
+            f"--header=Authorization: Bearer {key}",
+            f"--checks={CHECKS},response_schema_conformance",
+            *("--phases=examples,fuzzing", "--max-examples=20", "--seed=1", "--no-color"),
+            *("--suppress-health-check=all", *options),
+        ],
+        cwd=hop.folder,
+        env=os.environ | {"SCHEMATHESIS_HOOKS": "hooks"},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
 def test_schemathesis_finds_nothing(shape, tmp_path):
     with Install(tmp_path, **shape(), WORKERS=1) as hop:
         hop.start().shorten(custom_alias="known")
         (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.code" = "known"\n')
         (tmp_path / "hooks.py").write_text(HOOKS)
-        run = subprocess.run(
-            [
-                *(Path(sys.executable).with_name("schemathesis"), "run"),
-                f"{hop.api_url}/api/v1/openapi.json",
-                f"--header=Authorization: Bearer {hop.key}",
-                f"--checks={CHECKS},response_schema_conformance",
-                *("--phases=examples,fuzzing", "--max-examples=20", "--seed=1", "--no-color"),
-                "--exclude-operation-id=delete_link",  # It would hide "known" from the rest.
-                "--suppress-health-check=all",
-            ],
-            cwd=tmp_path,
-            env=os.environ | {"SCHEMATHESIS_HOOKS": "hooks"},
-            capture_output=True,
-            text=True,
-        )
-        assert run.returncode == 0, run.stdout + run.stderr
+        edge = hop.api.ok("POST", "/keys", {"name": "an edge", "role": "edge"})["key"]
+        _run(hop, edge, "--include-path-regex=/edge/")
+        # Deleting would hide "known" from the rest.
+        _run(hop, hop.key, "--exclude-path-regex=/edge/", "--exclude-operation-id=delete_link")
         assert "Traceback" not in hop.log, hop.log

@@ -4,6 +4,7 @@ import re
 import signal
 from contextlib import ExitStack
 
+import psutil
 import requests
 
 from tests.faults.load import Load
@@ -37,7 +38,7 @@ def test_a_first_start_with_every_store_away_and_then_a_restore(servers, tmp_pat
                 first = rig.children().values()
             rig.logs("Admin key")
             rig.api = Api(rig.api_url, re.search(r"Admin key +(\S+)", rig.log)[1])
-            eventually(lambda: not set(first) & set(rig.children().values()), seconds=120)
+            eventually(lambda: not any(map(psutil.pid_exists, first)), seconds=120)
             assert "waiting" in rig.warnings()
             load = Load(rig).send(20)
             assert len(load.answered) == 20
@@ -48,8 +49,9 @@ def test_a_first_start_with_every_store_away_and_then_a_restore(servers, tmp_pat
 
         old = rig.children().values()
         with Load(rig) as load:
+            rig.api.close()  # Or the old API would wait for this idle connection.
             postgres(settings["DATABASE_URL"], "UPDATE install SET secret = sha256('restored')")
-            eventually(lambda: not set(old) & set(rig.children().values()), seconds=120)
+            eventually(lambda: not any(map(psutil.pid_exists, old)), seconds=120)
         rig.check(load)
         assert (rig.data / "secret").read_text().strip() == stored_secret(rig)
         assert rig.stop() == 0

@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from database.connection import Database
 from database.tables import admissions, links
-from schemas.problems import InDoubt, Unavailable
+from schemas.problems import Conflict, InDoubt, Unavailable
 from schemas.routing import Claim, Verdict
 
 REPEAT_WITHIN = timedelta(seconds=30)
@@ -46,7 +46,7 @@ class StoredLedger:
                 left = await self._lock(connection, {claim.link_id for claim in claims})
                 # An edge's request may be overtaken by its own refund.
                 if await connection.scalar(select(admissions.c.token).filter_by(token=batch)):
-                    raise Unavailable("These visitors have already been answered.")
+                    raise Conflict("These visitors have already been answered.")
                 if last:
                     await connection.execute(delete(admissions).filter_by(token=last))
                 verdicts = await _spend(connection, batch, claims, left)

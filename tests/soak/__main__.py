@@ -15,6 +15,7 @@ from pathlib import Path
 
 from tests.edge.edges import Edge
 from tests.failover.rig import ReplicatedRig
+from tests.faults.load import NETWORK
 from tests.faults.rig import WAIT_SECONDS
 from tests.install import eventually
 from tests.servers import SCRIPT, Servers
@@ -75,7 +76,8 @@ def soak(folder, seconds, seed):
             print(f"Counted, of visits with no answer: {verdict.check_clicks(origin, clients)}")
             assert not clients.wrongs, f"{len(clients.wrongs)} wrongs: {clients.wrongs[:20]}"
             for install in (origin, edge):
-                assert "Traceback" not in install.log, f"{install.folder}/log has a traceback"
+                for text in ("Traceback", origin.password, install.key, NETWORK):
+                    assert text not in install.log, f"{install.folder}/log holds {text}"
 
 
 def main():

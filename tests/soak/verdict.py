@@ -10,8 +10,9 @@ from tests.soak.clients import CAMPAIGN, CAP, version_in
 
 def check_clicks(origin, clients):
     """Returns how many visits count although their answer was cut off."""
-    query = f"SELECT utm_content, code FROM hits WHERE utm_campaign = '{CAMPAIGN}'"
-    rows = [(int(number), code) for number, code in origin.sql(query)]
+    codes = dict(origin.sql("SELECT id, code FROM links"))
+    query = f"SELECT utm_content, link_id FROM hits WHERE utm_campaign = '{CAMPAIGN}'"
+    rows = [(int(number), codes[link_id]) for number, link_id in origin.sql(query)]
     stored = dict(rows)
     assert len(stored) == len(rows), f"the history doubled {len(rows) - len(stored)} visits"
     lost = clients.answered.items() - stored.items()
@@ -25,8 +26,8 @@ def check_clicks(origin, clients):
     assert not over, f"these passed their cap: {over}"
 
     # The warm-up's and this check's own visits are HEADs, which count as bots.
-    others = f"SELECT code FROM hits WHERE utm_campaign IS DISTINCT FROM '{CAMPAIGN}'"
-    heads = Counter(code for [code] in origin.sql(others))
+    others = "SELECT link_id FROM hits WHERE coalesce(utm_campaign, '') = ''"
+    heads = Counter(codes[link_id] for [link_id] in origin.sql(others))
     for code in [*clients.cached, *list(clients.created)[:: len(clients.created) // 200 + 1]]:
         people, bots = people_and_bots(numbers[code])
         for read in (origin.live, origin.stats):

@@ -216,6 +216,11 @@ _closing: set[asyncio.Task[None]] = set()
 
 def _abandon(connection: AsyncConnection) -> None:
     """Closing waits for the server, which is what has just run out of time."""
-    task = asyncio.create_task(connection.close())
+
+    async def close() -> None:
+        with suppress(exc.DBAPIError):  # It was dropped meanwhile, with its host.
+            await connection.close()
+
+    task = asyncio.create_task(close())
     _closing.add(task)
     task.add_done_callback(_closing.discard)

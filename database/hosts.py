@@ -112,8 +112,7 @@ class Hosts:
                         return url, attempt.result()
                     errors.append(error)
         finally:
-            for attempt in attempts:
-                attempt.cancel()
+            for attempt in attempts:  # Not cancelled, at which asyncpg may log an error.
                 attempt.add_done_callback(_discard)
         # A server's own refusal, as of a password, says the most.
         raise max(errors, key=lambda error: isinstance(error, asyncpg.PostgresError))

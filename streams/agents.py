@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka.errors import CommitFailedError, IllegalStateError
+from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from resilience.outages import Outage
 from resilience.retry import Job, until_done
@@ -30,7 +31,7 @@ _IDLE_WATCHES = 5
 _WAITING = "Clicks wait in Kafka."
 
 
-def _app(kafka: Kafka, stage: str, folder: Path) -> Any:
+def _app(kafka: Kafka, servers: Sequence[str], stage: str, folder: Path) -> Any:
     url = kafka.url
     credentials: Any = url.tls
     if url.user:
@@ -39,7 +40,7 @@ def _app(kafka: Kafka, stage: str, folder: Path) -> Any:
         )
     return faust.App(
         kafka.group(stage),
-        broker=[f"kafka://{server}" for server in url.servers],
+        broker=[f"kafka://{server}" for server in servers],
         broker_credentials=credentials,
         broker_session_timeout=6,  # How long a killed agent's partitions wait.
         broker_heartbeat_interval=1,
@@ -61,6 +62,30 @@ def _app(kafka: Kafka, stage: str, folder: Path) -> Any:
     )
 
 
+async def _leave_lost_brokers(app: Any, alive: set[int]) -> None:
+    """A broker that is frozen or cut off closes no connection.
+
+    The consumer would wait out its timeout, and might then ask the same broker again.
+    """
+    thread = app.consumer._thread  # noqa: SLF001
+
+    async def leave() -> None:
+        client = thread._ensure_consumer()._client  # noqa: SLF001
+        known = {broker.nodeId for broker in client.cluster.brokers()}
+        with suppress(KafkaError):  # The next watch tries again.
+            if known - alive and known & alive:
+                request = MetadataRequest(list(client.cluster.topics()))
+                client.cluster.update_metadata(await client.send(min(known & alive), request))
+        for (node, _), connection in list(client._conns.items()):  # noqa: SLF001
+            if node not in alive:
+                connection.close()
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_WATCH_SECONDS):
+            # Not through Faust's queue, whose workers may be waiting for that broker.
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(leave(), thread.thread_loop))
+
+
 def _is_behind(positions: dict[int, Position], known: dict[int, int]) -> bool:
     return any(n not in positions or positions[n].next < offset for n, offset in known.items())
 
@@ -78,7 +103,8 @@ class StageAgent:
     async def run(self, folder: Path) -> None:
         """Ends only by raising: Faust's own restart of an agent would lose its batch."""
         await until_done(self._positions, _WAITING)  # Faust gives up if the broker is away.
-        app = _app(self._kafka, self._stage, folder)
+        servers = await until_done(self._kafka.answering, _WAITING)
+        app = _app(self._kafka, servers, self._stage, folder)
         topic = app.topic(self._kafka.topic(STAGES[self._stage]), acks=False)
         ended = asyncio.Future[None]()
 
@@ -183,6 +209,8 @@ class StageAgent:
             await asyncio.sleep(_WATCH_SECONDS)
             committed = self._committed
             try:
+                if self.joined.is_set():
+                    await _leave_lost_brokers(app, await self._kafka.brokers())
                 positions = await self._positions()
             except Unavailable as error:
                 outage.failed(error)

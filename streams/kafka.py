@@ -1,7 +1,7 @@
 """The one adapter to Kafka, apart from Faust's consumers. Every call has a deadline."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -13,7 +13,6 @@ from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
     GroupCoordinatorNotAvailableError,
     GroupLoadInProgressError,
-    KafkaConnectionError,
     KafkaError,
     NotCoordinatorForGroupError,
     TopicAlreadyExistsError,
@@ -31,6 +30,7 @@ STAGES = {"enrich": HITS, "count": CLICKS, "store": CLICKS}
 
 MAX_RECORD_BYTES = 8 * 1024 * 1024
 _DEADLINE = 10.0
+_GREETING_SECONDS = 0.5
 _NO_COORDINATOR = (
     GroupCoordinatorNotAvailableError,
     GroupLoadInProgressError,
@@ -47,6 +47,11 @@ class Position(Struct, frozen=True):
 
     next: int
     end: int
+
+
+def _ignore_error(done: asyncio.Future[Any]) -> None:
+    if not done.cancelled():
+        done.exception()
 
 
 async def _committed(admin: Any, group: str, parts: Sequence[TopicPartition]) -> Any:
@@ -72,6 +77,7 @@ class Kafka:
             ),
         }
         self._clients: dict[str, Any] = {}
+        self._alive: set[int] = set()
         self._starting = asyncio.Lock()
         self._stopping: set[asyncio.Future[Any]] = set()
 
@@ -91,16 +97,35 @@ class Kafka:
             cause = "no answer in time" if isinstance(error, TimeoutError) else error
             raise Unavailable(f"Kafka at {servers} cannot be used: {cause}") from error
 
-    async def _start(self, client: Any) -> Any:
+    async def _greet(self, server: str) -> str:
+        [(host, port, _)] = collect_hosts(server)
+        options = {k: v for k, v in self._options.items() if k != "bootstrap_servers"}
+        (await create_conn(host, port, **options)).close()
+        return server
+
+    async def answering(self) -> list[str]:
+        """The servers to start a client on. It would wait out a frozen one before the next.
+
+        Nor does it tell a closed port from a bad certificate or password, as this does.
+        """
+        greetings = [asyncio.create_task(self._greet(server)) for server in self.url.servers]
         try:
-            try:
-                await client.start()
-            except KafkaConnectionError:
-                # It does not tell a closed port from a bad certificate or password. This does.
-                [(host, port, _)] = collect_hosts(self.url.servers[0])
-                options = {k: v for k, v in self._options.items() if k != "bootstrap_servers"}
-                (await create_conn(host, port, **options)).close()
-                raise
+            async with self._deadline():
+                while True:
+                    done, waiting = await asyncio.wait(greetings, timeout=_GREETING_SECONDS)
+                    if found := [each.result() for each in done if not each.exception()]:
+                        return found
+                    if not waiting:
+                        return [greetings[0].result()]  # Raises its error.
+        finally:
+            for greeting in greetings:
+                greeting.cancel()
+                greeting.add_done_callback(_ignore_error)
+
+    async def _start(self, make: Callable[..., Any]) -> Any:
+        client = make(**self._options | {"bootstrap_servers": await self.answering()})
+        try:
+            await client.start()
         except BaseException:
             self._stop(client)
             raise
@@ -118,7 +143,7 @@ class Kafka:
         """Kept until it fails, as it may then hold copies of a batch or an outdated broker list."""
         async with self._starting:
             if kind not in self._clients:
-                self._clients[kind] = await self._start(self._makers[kind](**self._options))
+                self._clients[kind] = await self._start(self._makers[kind])
             client = self._clients[kind]
         try:
             yield client
@@ -136,19 +161,31 @@ class Kafka:
             for data in records:
                 sent.append(await producer.send(self.topic(topic), data))
                 # Or each one that fails after we have given up would be logged.
-                sent[-1].add_done_callback(lambda done: done.cancelled() or done.exception())
+                sent[-1].add_done_callback(_ignore_error)
             for outcome in sent:
                 await outcome
 
-    async def close(self) -> None:
+    def _stop_clients(self) -> None:
         while self._clients:
             self._stop(self._clients.popitem()[1])
+
+    async def close(self) -> None:
+        self._stop_clients()
         if self._stopping:
             await asyncio.wait(self._stopping, timeout=1)
 
+    async def brokers(self) -> set[int]:
+        """The ids of those that the cluster holds to be alive."""
+        async with self._deadline(), self._client("admin") as admin:
+            alive = {broker["node_id"] for broker in (await admin.describe_cluster())["brokers"]}
+        if self._alive - alive:  # Or each client would wait in turn for the one that has left.
+            self._stop_clients()
+        self._alive = alive
+        return alive
+
     async def create_topics(self, partitions: int, keep: timedelta) -> None:
+        replicas = min(3, len(await self.brokers()))
         async with self._deadline(20), self._client("admin") as admin:
-            replicas = min(3, len((await admin.describe_cluster())["brokers"]))
             config = {
                 "retention.ms": str(keep // timedelta(milliseconds=1)),
                 # Kafka deletes whole files, so an address outlives its time by at most this.
@@ -193,14 +230,14 @@ class Kafka:
         """What a topic of one partition holds now. A batch is committed when the next is asked."""
         position = (await self.positions(reader, topic))[0]
         part, offset = TopicPartition(self.topic(topic), 0), position.next
-        consumer = AIOKafkaConsumer(
-            **self._options,
+        make = partial(
+            AIOKafkaConsumer,
             group_id=self.group(reader),
             enable_auto_commit=False,
             auto_offset_reset="earliest",
         )
         async with self._deadline():
-            await self._start(consumer)
+            consumer = await self._start(make)
         try:
             consumer.assign([part])
             consumer.seek(part, offset)

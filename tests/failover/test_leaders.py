@@ -8,7 +8,7 @@ from tests.failover.faults import Faults
 from tests.failover.rig import Traffic
 
 
-@pytest.mark.parametrize("fault", [Faults.kill])
+@pytest.mark.parametrize("fault", [Faults.kill, Faults.freeze])
 def test_work_resumes_without_the_leaders_and_goes_on_as_they_return(rig, servers, fault):
     with Faults(servers) as faults:
         with Traffic(rig).running() as traffic:

@@ -189,7 +189,6 @@ services:
 
   clickhouse:
     <<: *server
-    # Analysts' SQL is checked with parseQueryToJSON, which needs 26.8 or newer.
     image: clickhouse/clickhouse-server:26.11.3.10-alpine
     environment:
       CLICKHOUSE_DB: hopcount

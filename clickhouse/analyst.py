@@ -18,7 +18,10 @@ MAX_QUERY_BYTES = 32 * 1024
 _PARSE = """
 SELECT
     formatQueryFromJSON(parseQueryToJSON({query:String})) AS regenerated,
-    parseQueryToJSON(regenerated),
+    parseQueryToJSON(regenerated)
+"""
+_CATALOG = """
+SELECT
     (SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()),
     (SELECT groupArray(lower(name)) FROM system.functions)
 """
@@ -30,6 +33,13 @@ _TOO_LARGE = (
 _OF_THE_SERVER = {
     *("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED"),
     *("UNKNOWN_DATABASE", "TOO_MANY_SIMULTANEOUS_QUERIES"),
+    *(
+        "ALL_CONNECTION_TRIES_FAILED",
+        "NETWORK_ERROR",
+        "SOCKET_TIMEOUT",
+        "NO_REMOTE_SHARD_AVAILABLE",
+    ),
+    *("ATTEMPT_TO_READ_AFTER_EOF", "ALL_REPLICAS_ARE_STALE"),
 }
 
 
@@ -48,11 +58,10 @@ async def run_sql(ch: ClickHouse, query: str) -> SqlResult:
         raise Invalid("The query is not valid UTF-8.", field="query")
     if len(query.encode()) > MAX_QUERY_BYTES:
         raise Invalid(f"The query is longer than {MAX_QUERY_BYTES:,} bytes.", field="query")
+    [[tables, functions]] = await ch.rows("analyst", _CATALOG)
+    catalog = guard.Catalog(ch.database, frozenset(tables), frozenset(functions))
     try:
-        [[sql, tree, tables, functions]] = await ch.rows("analyst", _PARSE, {"query": query})
-        catalog = guard.Catalog(ch.database, frozenset(tables), frozenset(functions))
-        guard.check(msgspec.json.decode(tree), catalog)
-        body = await ch.read("analyst", sql, {}, "JSONCompact")
+        body = await ch.read("analyst", await _vetted(ch, query, catalog), {}, "JSONCompact")
     except RecursionError:
         raise Invalid("The query is nested too deeply.", field="query") from None
     except Refused as error:
@@ -66,6 +75,24 @@ async def run_sql(ch: ClickHouse, query: str) -> SqlResult:
     if len(answer.data) > MAX_RESULT_ROWS:
         raise Invalid(_TOO_LARGE, field="query")
     return SqlResult([c.name for c in answer.meta], [c.type for c in answer.meta], answer.data)
+
+
+async def _vetted(ch: ClickHouse, query: str, catalog: guard.Catalog) -> str:
+    """The text to run."""
+    if "parsequerytojson" in catalog.functions:
+        return await _regenerated(ch, query, catalog)
+    # Before 26.8 a server cannot show its parse, so the engine in this process parses for it.
+    sql = await _regenerated(ch.engine, query, catalog)
+    # Two versions might read one text differently, so the server's reading must pass too.
+    [[as_read]] = await ch.rows("analyst", "SELECT formatQuery({sql:String})", {"sql": sql})
+    await _regenerated(ch.engine, as_read, catalog)
+    return sql
+
+
+async def _regenerated(parser: ClickHouse, query: str, catalog: guard.Catalog) -> str:
+    [[sql, tree]] = await parser.rows("analyst", _PARSE, {"query": query})
+    guard.check(msgspec.json.decode(tree), catalog)
+    return str(sql)
 
 
 def _explain(error: Refused) -> str:

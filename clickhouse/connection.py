@@ -28,8 +28,9 @@ ROW_FORMAT = "JSONCompactEachRow"  # A line with an array for each row.
 COLUMN_FORMAT = "JSONColumns"  # One object, with an array for each column.
 CONNECT_SECONDS = 5
 CLOSE_SECONDS = 2
+MEMORY = ":memory:"
 
-_NONE: Parameters = {}
+NONE: Parameters = {}
 
 _ENGINE = {
     "max_server_memory_usage": 4096 * MIB,
@@ -53,64 +54,84 @@ class ClickHouse:
     """Connects on first use, and again after any failure."""
 
     def __init__(
-        self, where: str, database: str, connect: Callable[[Workload], "Client"], *, embedded: bool
+        self,
+        where: str,
+        database: str,
+        connect: Callable[[Workload], "Client"],
+        cluster: str | None = None,
+        engine: "ClickHouse | None" = None,
     ) -> None:
-        self.database = database
-        self._where = where
+        self.database, self.cluster = database, cluster
+        self.engine = engine or self  # The one in this process, for what a server is too old for.
+        self.where = where
         self._connect = connect
-        self._embedded = embedded
+        self.is_embedded = engine is None
         self._workers: dict[WorkloadName, Workers] = {}
         self._closed = False
 
     @classmethod
     def embedded(cls, path: Path | str, database: str = "hopcount") -> Self:
         """Only one process can open a folder, and a process can open only one."""
-        connect = partial(_open_engine, Path(path))
-        return cls(f"The history in {path}", database, connect, embedded=True)
+        connect = partial(_open_engine, str(path))
+        return cls(f"The history in {path}", database, connect)
 
     @classmethod
-    def server(cls, url: str) -> Self:
-        """Takes `http(s)://user:password@host:port/database?ca_cert=PATH`."""
+    def server(cls, url: str, engine_folder: Path | str = MEMORY) -> Self:
+        """A process that also holds an embedded history must name its folder."""
         try:
             parts = urlsplit(url)
             port = parts.port or (8443 if parts.scheme == "https" else 8123)
-            options = dict(parse_qsl(parts.query))
-            valid = parts.scheme in ("http", "https") and options.keys() <= {"ca_cert"}
+            options = dict(parse_qsl(parts.query, keep_blank_values=True))
+            valid = parts.scheme in ("http", "https") and options.keys() <= {"ca_cert", "cluster"}
+            valid &= bool(re.fullmatch(r"[\w.-]+", options.get("cluster", "none")))
         except ValueError:
             valid = False
         database = unquote(parts.path.strip("/")) or "default" if valid else ""
         if not valid or not parts.hostname or not re.fullmatch(r"[\w-]+", database):
             raise Invalid(
                 "The ClickHouse URL must look like "
-                "http(s)://user:password@host:port/database?ca_cert=PATH."
+                "http(s)://user:password@host:port/database?ca_cert=PATH&cluster=NAME."
             )
         connect = partial(
             _open_server,
+            cluster=(cluster := options.get("cluster")),
             interface=parts.scheme,
             host=parts.hostname,
             port=port,
             username=unquote(parts.username or "default"),
             password=unquote(parts.password or ""),
-            ca_cert=options.get("ca_cert"),
+            ca_cert=options.get("ca_cert") or None,
         )
-        return cls(f"ClickHouse at {parts.hostname}:{port}", database, connect, embedded=False)
+        engine = cls.embedded(engine_folder, "default")
+        return cls(f"ClickHouse at {parts.hostname}:{port}", database, connect, cluster, engine)
 
     async def ping(self) -> None:
         """Raises `Unavailable` unless a query can run. The database need not exist yet."""
-        await self._call("quick", lambda client: client.raw_query("SELECT 1", use_database=False))
+        await self.about_server("SELECT 1")
+
+    async def about_server(self, sql: str, parameters: Parameters = NONE) -> list[list[Any]]:
+        """Rows that do not need the database to exist."""
+        return await self._call("quick", partial(_rows, sql, parameters, use_database=False))
+
+    async def is_granted(self, grant: str) -> bool:
+        sql = f"CHECK GRANT {grant}"
+        return await self._call("quick", lambda c: c.command(sql, use_database=False)) == 1
 
     async def create_database(self) -> None:
         def create(client: "Client") -> None:
-            name = {"name": self.database}
+            name = quoted(self.database)
+            everywhere = f" ON CLUSTER '{self.cluster}'" if self.cluster else ""
             # A user who was given a database may have no right to create one.
-            if not client.command("EXISTS DATABASE {name:Identifier}", name, use_database=False):
-                sql = "CREATE DATABASE IF NOT EXISTS {name:Identifier} ENGINE = Atomic"
-                client.command(sql, name, use_database=False)
+            if everywhere or not client.command(f"EXISTS DATABASE {name}", use_database=False):
+                # On a server, naming the engine takes a grant of its own.
+                engine = " ENGINE = Atomic" if self.is_embedded else ""
+                sql = f"CREATE DATABASE IF NOT EXISTS {name}{everywhere}{engine}"
+                client.command(sql, use_database=False)
 
         await self._call("write", create)
 
     async def execute(
-        self, workload: WorkloadName, sql: str, parameters: Parameters = _NONE
+        self, workload: WorkloadName, sql: str, parameters: Parameters = NONE
     ) -> None:
         await self._call(workload, lambda client: client.command(sql, dict(parameters)))
 
@@ -122,13 +143,9 @@ class ClickHouse:
         )
 
     async def rows(
-        self, workload: WorkloadName, sql: str, parameters: Parameters = _NONE
+        self, workload: WorkloadName, sql: str, parameters: Parameters = NONE
     ) -> list[list[Any]]:
-        def fetch(client: "Client") -> list[list[Any]]:
-            lines = client.raw_query(sql, dict(parameters), fmt=ROW_FORMAT)
-            return _ROWS.decode_lines(lines)
-
-        return await self._call(workload, fetch)
+        return await self._call(workload, partial(_rows, sql, parameters))
 
     async def insert(
         self,
@@ -152,11 +169,12 @@ class ClickHouse:
         busy = any(workers.unfinished for workers in self._workers.values())
         for workers in self._workers.values():
             workers.stop(self._closed_problem())
-        if busy and self._embedded:
+        if busy and self.is_embedded:
             await asyncio.to_thread(self._kill_queries)
         deadline = time.monotonic() + CLOSE_SECONDS
         while any(thread.is_alive() for thread in threads) and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
+        await self.engine.close()
 
     async def _call(self, name: WorkloadName, work: Callable[["Client"], T]) -> T:
         if self._closed:
@@ -169,7 +187,7 @@ class ClickHouse:
             async with asyncio.timeout(workload.seconds * 1.1):
                 return await self._workers[name].run(work)
         except TimeoutError:
-            raise Unavailable(f"{self._where} did not answer in {workload.seconds:g} s.") from None
+            raise Unavailable(f"{self.where} did not answer in {workload.seconds:g} s.") from None
         except Exception as error:
             raise self._translate(error) from None
 
@@ -193,7 +211,7 @@ class ClickHouse:
                     raise
 
     def _closed_problem(self) -> Unavailable:
-        return Unavailable(f"{self._where} is closed.")
+        return Unavailable(f"{self.where} is closed.")
 
     def _translate(self, error: Exception) -> Exception:
         from clickhouse_connect.driver.exceptions import ClickHouseError
@@ -202,28 +220,40 @@ class ClickHouse:
         if not isinstance(error, ClickHouseError | HTTPError | OSError):
             return error
         text = " ".join(str(error).split())
-        if self._embedded and "Unable to open" in text:
-            return Unavailable(f"{self._where} cannot be opened. Is another process using it?")
+        if self.is_embedded and "Unable to open" in text:
+            return Unavailable(f"{self.where} cannot be opened. Is another process using it?")
         if getattr(error, "code", None):
             message = _NOISE.sub("", text)[:1000]
-            return Refused(self._where, getattr(error, "name", None) or "", message)
+            return Refused(self.where, getattr(error, "name", None) or "", message)
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
         reason = " ".join(str(cause).split())[:300]
-        return Unavailable(f"{self._where} cannot be reached: {reason}")
+        return Unavailable(f"{self.where} cannot be reached: {reason}")
 
 
 _NOISE = re.compile(r"^.*?(?:DB::\w*Exception: (?:Code: \d+\. )?)+| \((version|for url) .*$")
 _ROWS = msgspec.json.Decoder(list[Any])
 
 
-def _open_server(workload: Workload, **address: Any) -> "Client":
+def quoted(name: str) -> str:
+    """An identifier."""
+    return "`" + re.sub(r"[`\\]", r"\\\g<0>", name) + "`"
+
+
+def _rows(
+    sql: str, parameters: Parameters, client: "Client", use_database: bool = True
+) -> list[list[Any]]:
+    lines = client.raw_query(sql, dict(parameters), fmt=ROW_FORMAT, use_database=use_database)
+    return _ROWS.decode_lines(lines)
+
+
+def _open_server(workload: Workload, cluster: str | None, **address: Any) -> "Client":
     from clickhouse_connect import get_client
 
     return get_client(
         **address,
-        settings=workload.session_settings(),
+        settings=workload.server_settings(bool(cluster)),
         autogenerate_session_id=False,
         connect_timeout=CONNECT_SECONDS,
         send_receive_timeout=int(workload.seconds * 1.1) + 1,
@@ -235,18 +265,19 @@ def _open_server(workload: Workload, **address: Any) -> "Client":
 _opening = threading.Lock()
 
 
-def _open_engine(path: Path, workload: Workload) -> "Client":
+def _open_engine(path: str, workload: Workload) -> "Client":
     from clickhouse_connect import get_client
 
     with _opening:
-        path.mkdir(parents=True, exist_ok=True)
+        if path != MEMORY:
+            Path(path).mkdir(parents=True, exist_ok=True)
         # chDB loads pyarrow and numpy if it can, for formats that we never ask for.
         if hide := "pyarrow" not in sys.modules:
             sys.modules["pyarrow"] = None  # type: ignore[assignment]
         try:
             return get_client(
                 interface="chdb",
-                path=str(path),
+                path=path,
                 chdb_options=_ENGINE,
                 settings=workload.session_settings(),
             )

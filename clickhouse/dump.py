@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from clickhouse.connection import ClickHouse
+from clickhouse.replicas import outwait_replicas
 from clickhouse.scan import ROW_COLUMNS, scan
 from clickhouse.selection import Condition
 from schemas.problems import Unreadable
@@ -37,11 +38,13 @@ async def dump(ch: ClickHouse, folder: Path) -> None:
     """Holds every hit that was stored before the call, and may hold later ones."""
     await asyncio.to_thread(folder.mkdir, parents=True, exist_ok=True)
     await asyncio.to_thread((folder / INDEX).unlink, missing_ok=True)
+    await outwait_replicas(ch, "write")
     pages = 0
     async for rows in scan(ch, Condition("1", {})):
         await asyncio.to_thread(_write_page, _page(folder, pages), rows)
         pages += 1
     # Read last, so that an erasure made meanwhile is whole once the dump is loaded.
+    await outwait_replicas(ch, "write")
     marks = await ch.rows("bulk", "SELECT link_id, max(through) FROM erasures GROUP BY link_id")
     index = msgspec.json.encode(_Index(pages, marks))
     await asyncio.to_thread((folder / INDEX).write_bytes, index)

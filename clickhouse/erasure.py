@@ -1,13 +1,13 @@
 """Removing clicks for good: first a mark that inserts honour, then the rows."""
 
-import asyncio
 from collections.abc import Sequence
 from datetime import datetime
 
-from clickhouse.clock import floor_millis, horizon, instant
+from clickhouse.clock import floor_millis, instant
+from clickhouse.cluster import change
 from clickhouse.connection import ClickHouse
-from clickhouse.workloads import WORKLOADS
-from schemas.problems import Unavailable
+from clickhouse.horizon import outwait_inserts
+from clickhouse.replicas import outwait_replicas
 
 ALL_LINKS = 0
 _IDS = "{ids:Array(UInt64)}"
@@ -30,34 +30,23 @@ async def expire(ch: ClickHouse, through: datetime) -> None:
 async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> None:
     """Of purged links, whose destinations and titles would otherwise stay until a merge."""
     sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS} AND NOT purged"
-    await ch.execute("bulk", sql, {"ids": list(link_ids)})
+    await change(ch, sql, {"ids": list(link_ids)})
 
 
 async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
     """Those that the link database has lost. Their hits stay, as those visits did take place."""
     if link_ids:
         sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS}"
-        await ch.execute("bulk", sql, {"ids": list(link_ids)})
+        await change(ch, sql, {"ids": list(link_ids)})
 
 
 async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, condition: str) -> None:
     parameters = {"ids": list(ids), "through": floor_millis(through)}
     mark = f"INSERT INTO erasures SELECT arrayJoin({_IDS}), {{through:Int64}}"
     await ch.execute("write", mark, parameters)
-    await _outwait_inserts(ch)
+    await outwait_replicas(ch, "write")
+    await outwait_inserts(ch)  # Those that began before now may not have seen the mark.
     # A mutation touches every part, so it is worth looking first.
     if await ch.rows("bulk", f"SELECT 1 FROM stored_hits WHERE {condition} LIMIT 1", parameters):
         # DELETE FROM would only hide the rows.
-        await ch.execute("bulk", f"ALTER TABLE stored_hits DELETE WHERE {condition}", parameters)
-
-
-async def _outwait_inserts(ch: ClickHouse) -> None:
-    """Inserts that began before the mark may not have seen it."""
-    marked, settled = await horizon(ch, "quick")
-    try:
-        async with asyncio.timeout(2 * WORKLOADS["write"].seconds):
-            while settled < marked:
-                await asyncio.sleep(0.01)
-                _, settled = await horizon(ch, "quick")
-    except TimeoutError:
-        raise Unavailable("An insert into ClickHouse is stuck, so erasing must wait.") from None
+        await change(ch, f"ALTER TABLE stored_hits DELETE WHERE {condition}", parameters)

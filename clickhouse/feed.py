@@ -6,8 +6,8 @@ from struct import Struct as Layout
 from struct import error as LayoutError
 from typing import NamedTuple
 
-from clickhouse.clock import horizon
 from clickhouse.connection import ClickHouse
+from clickhouse.horizon import horizon
 from clickhouse.records import VALUES, chosen_hits, records_sql
 from clickhouse.selection import Condition
 from schemas.click import ClickPage, ClickRecord
@@ -51,7 +51,7 @@ async def read_clicks(
     """The next hits after `cursor`. `bots` adds them to people's."""
     place = _parse_cursor(cursor) if cursor else _Copy()
     chosen = chosen_hits(query, bots)
-    _, settled = await horizon(ch, "quick")
+    settled = await horizon(ch)
     rows: list[ClickRecord] = []
     more = True
     for attempt in range(MAX_ROUNDS):

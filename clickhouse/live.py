@@ -4,20 +4,25 @@ A link's counts is remembered with the horizon at which it was complete. A read 
 what has been stored since, and counts again from the earliest minute that this touches.
 """
 
+import asyncio
 import time
+from contextlib import suppress
 from datetime import datetime
 
 from cachetools import LRUCache
 from msgspec import Struct
 
-from clickhouse.clock import floor_millis, horizon, instant
+from clickhouse.clock import floor_millis, instant
 from clickhouse.connection import ClickHouse
 from clickhouse.erasure import ALL_LINKS
+from clickhouse.horizon import horizon
 from clickhouse.selection import PERSON
+from schemas.problems import Unavailable
 
 REMEMBERED_LINKS = 1_000
 # Any past horizon is a true one, so reads share it. An older one only means more recounting.
 SHARED_SECONDS = 1.0
+PATIENCE_SECONDS = 0.5
 
 _MINUTE = "intDiv(toUnixTimestamp64Milli(time), 60000)"
 _COUNT = f"""
@@ -56,6 +61,7 @@ class LiveHistory:
         self._known: LRUCache[int, _Known] = LRUCache(REMEMBERED_LINKS)
         self._horizon = 0
         self._checked = -SHARED_SECONDS
+        self._checking: asyncio.Task[None] | None = None
 
     async def read(self, link_id: int, since_minute: int, erased_at: datetime | None) -> LinkCounts:
         """`since_minute` is in minutes since the epoch."""
@@ -78,10 +84,18 @@ class LiveHistory:
         return LinkCounts(counts.clicks, counts.bots, dict(counts.minutes))
 
     async def _shared_horizon(self) -> int:
-        if time.monotonic() - self._checked >= SHARED_SECONDS:
-            _, self._horizon = await horizon(self._ch, "quick")
-            self._checked = time.monotonic()
+        """The last one serves while a replica is away or behind."""
+        if not self._checking and time.monotonic() - self._checked >= SHARED_SECONDS:
+            self._checking = asyncio.create_task(self._advance())
+            await asyncio.wait([self._checking], timeout=PATIENCE_SECONDS)
         return self._horizon
+
+    async def _advance(self) -> None:
+        try:
+            with suppress(Unavailable):
+                self._horizon = await horizon(self._ch)
+        finally:
+            self._checked, self._checking = time.monotonic(), None
 
     async def _update(self, link_id: int, known: _Known, changed: int | None) -> LinkCounts:
         """Counts again from the minute `changed`."""

@@ -1,9 +1,12 @@
 """Numbered migrations, each recorded once it has run."""
 
+from hashlib import sha256
 from pathlib import Path
 
-from clickhouse import views
+from clickhouse import layout, views
+from clickhouse.cluster import change
 from clickhouse.connection import ClickHouse, Refused
+from clickhouse.server import check_server, naming_grants
 from schemas.problems import NewerFormat, Problem
 
 MIGRATIONS = {
@@ -22,19 +25,39 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 
 async def migrate(ch: ClickHouse, target: int = VERSION) -> None:
     """Needs no lock: every statement can run twice, also from two machines at once."""
-    await ch.create_database()
-    found = await _version(ch)
-    await ch.execute("write", _MIGRATIONS_TABLE)
+    await check_server(ch, migrating=True)
+    await layout.check_layout(ch)
+    with naming_grants(ch):
+        await _migrate(ch, target)
+
+
+async def _migrate(ch: ClickHouse, target: int) -> None:
+    await layout.equip_servers(ch)
+    if not (found := await _version(ch)):
+        await change(ch, _MIGRATIONS_TABLE)
+        await layout.record_shards(ch)
     for version, path in MIGRATIONS.items():
         if found < version <= target:
-            for statement in _statements(path):
-                # As bulk work, a change to stored rows has ended when its statement returns.
-                await ch.execute("bulk", statement)
+            for statement in statements(path):
+                await change(ch, statement)
             record = "INSERT INTO history_migrations (version) SELECT {version:UInt32}"
             await ch.execute("write", record, {"version": version})
     if target == VERSION:  # The views name today's columns.
         for view in views.VIEWS:
-            await ch.execute("write", views.definition(view))
+            await _make_view(ch, view)
+
+
+async def _make_view(ch: ClickHouse, view: str) -> None:
+    sql = views.definition(view)
+    if ch.cluster:
+        # Only if it has changed, so that a start does not need every replica.
+        [[definer]] = await ch.about_server("SELECT currentUser()")
+        digest = sha256(f"{definer} {sql}".encode()).hexdigest()[:16]
+        if await layout.has_comment(ch, view, digest):
+            return
+        head, _, select = sql.partition(" AS SELECT ")
+        sql = f"{head} AS (SELECT {select}) COMMENT '{digest}'"
+    await change(ch, sql)
 
 
 async def stored_columns(ch: ClickHouse) -> dict[str, list[str]]:
@@ -48,6 +71,8 @@ async def stored_columns(ch: ClickHouse) -> dict[str, list[str]]:
 
 async def check(ch: ClickHouse) -> None:
     """Raises unless the tables are the ones that this release writes."""
+    await check_server(ch, migrating=False)
+    await layout.check_layout(ch)
     if await _version(ch) < VERSION:
         raise Problem(
             "The ClickHouse tables are missing or out of date. Run `hopcount migrate`.",
@@ -67,5 +92,5 @@ async def _version(ch: ClickHouse) -> int:
     return int(found)
 
 
-def _statements(path: Path) -> list[str]:
+def statements(path: Path) -> list[str]:
     return [part for part in path.read_text(encoding="utf-8").split(";\n") if part.strip()]

@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clickhouse.buckets import edges, fitting_interval
-from clickhouse.clock import ceil_millis, floor_millis, from_millis, horizon
+from clickhouse.clock import ceil_millis, floor_millis, from_millis
 from clickhouse.connection import ClickHouse, Refused
+from clickhouse.horizon import horizon
 from clickhouse.scan import months
 from clickhouse.selection import PERSON, scope, selection
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
@@ -102,7 +103,7 @@ async def _at_once(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> list
 async def _by_month(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> list[list[Any]]:
     """For more visitors than fit in memory. A hash lasts one UTC day, so months add up."""
     chosen = selection(query)
-    _, settled = await horizon(ch, "quick")
+    settled = await horizon(ch)
     # Every pass must see the same hits.
     condition = f"{chosen.sql} AND version > {{newest:Int64}}"
     parameters = {**chosen.parameters, "edges": starts, "limit": query.limit, "newest": -settled}

@@ -23,6 +23,14 @@ class Workload(Struct, frozen=True):
     def session_settings(self) -> dict[str, Any]:
         return {**_SETTINGS, "max_execution_time": self.seconds, **self.settings}
 
+    def server_settings(self, is_cluster: bool) -> dict[str, Any]:
+        if is_cluster:
+            spread = {**_CLUSTER, "distributed_ddl_task_timeout": int(self.seconds)}
+        else:
+            # On ClickHouse Cloud, a read then sees what other replicas have just stored.
+            spread = {"select_sequential_consistency": 1}
+        return {**_SERVER, **spread, **self.session_settings()}
+
 
 WORKLOADS: dict[WorkloadName, Workload] = {
     "write": Workload(2, 60, {"max_threads": 1}),
@@ -64,4 +72,22 @@ _SETTINGS: Settings = {
     "output_format_json_quote_64bit_integers": 0,
     "output_format_json_validate_utf8": 1,
     "http_write_exception_in_output_format": 0,
+}
+
+_SERVER: Settings = {
+    # A profile may ask for the old one, on which neither reports nor the guard were tried.
+    "enable_analyzer": 1,
+    # With it, 26.7 fails at `IS NULL` on a column of our views.
+    "optimize_functions_to_subcolumns": 0,
+}
+_CLUSTER: Settings = {
+    # An insert returns when its shards have it. By default it would wait in a folder.
+    "distributed_foreground_insert": 1,
+    # A figure without one shard's part would be wrong.
+    "skip_unavailable_shards": 0,
+    # A hit and its link are on different shards.
+    "distributed_product_mode": "global",
+    "distributed_ddl_output_mode": "throw",
+    # Shards get a query with its parameters written out.
+    "max_query_size": 4 * MIB,
 }

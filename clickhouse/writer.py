@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import msgspec
 
 from clickhouse import views
-from clickhouse.connection import COLUMN_FORMAT, ClickHouse
+from clickhouse.cluster import local
+from clickhouse.connection import COLUMN_FORMAT, ClickHouse, quoted
 from schemas.click import COLUMNS, Click, Columns
 from schemas.link import Link
 from schemas.routing import Span
@@ -59,9 +60,12 @@ async def write_link_columns(ch: ClickHouse, columns: Columns) -> None:
 
 
 async def links_revision(ch: ClickHouse) -> int:
-    """The highest revision stored, or 0. Not a tombstone's, as an erasure writes those ahead."""
-    [[revision]] = await ch.rows("quick", "SELECT max(revision) FROM stored_links WHERE NOT purged")
-    return int(revision)
+    """Up to where all are stored, or 0. Not a tombstone's, as an erasure writes those ahead."""
+    table = f"{quoted(ch.database)}.{local('stored_links')}" if ch.cluster else "stored_links"
+    sql = f"SELECT max(revision) FROM {table} WHERE NOT purged"
+    if ch.cluster:  # An insert that failed may have reached only some shards.
+        sql = f"SELECT * FROM cluster('{ch.cluster}', view({sql}))"
+    return min(int(revision) for [revision] in await ch.rows("quick", sql))
 
 
 async def links_written_within(ch: ClickHouse, spans: Sequence[Span]) -> list[int]:

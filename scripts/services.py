@@ -7,6 +7,9 @@ PostgreSQL and writes DIR/replica.url.
 `up --replicated` starts three each of postgres (under Patroni), etcd, redis, sentinel and kafka,
 named as in postgres-2, and writes only DIR/env. There, `kill` and `freeze` take postgres, redis or
 kafka for the member that leads, and `start` and `thaw` take them for all members.
+
+`up --sharded` starts clickhouse-1 and clickhouse-2 as two shards, with zookeeper, behind a
+round-robin balancer, and writes only DIR/env.
 """
 
 import argparse
@@ -17,7 +20,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed import packages
-from testbed.clickhouse import ClickHouse
+from testbed.clickhouse import ClickHouses
+from testbed.ensemble import Ensemble
 from testbed.group import Group, start_all
 from testbed.kafka import Brokers, Kafka
 from testbed.patroni import Patronis
@@ -31,7 +35,7 @@ BACK_ENDS = {
     "HOPCOUNT_DATABASE_URL": Postgres,
     "HOPCOUNT_REDIS_URL": Redis,
     "HOPCOUNT_KAFKA_URL": Kafka,
-    "HOPCOUNT_CLICKHOUSE_URL": ClickHouse,
+    "HOPCOUNT_CLICKHOUSE_URL": ClickHouses,
 }
 
 
@@ -41,17 +45,18 @@ def groups(site: Site) -> dict[str, Group]:
 
 
 def servers(site: Site) -> dict[str, Server]:
-    kinds = (ClickHouse,) if site.replicated else (Replica, *BACK_ENDS.values())
-    found = [kind(site) for kind in kinds]
+    kinds = (ClickHouses,) if site.replicated else (Replica, *BACK_ENDS.values())
+    found: list[Server] = []
+    for store in (kind(site) for kind in kinds):
+        found += store.members if isinstance(store, Ensemble) else [store]
     for group in groups(site).values():
         found += (*group.members, *group.electors)
     return {server.name: server for server in found}
 
 
-def up(folder: Path, only: str | None, replicated: bool) -> None:
-    packages.install(replicated)
-    packages.check(replicated)
-    site = Site.prepare(folder, replicated)
+def up(folder: Path, only: str | None, replicated: bool, sharded: bool) -> None:
+    packages.install(replicated, sharded)
+    site = Site.prepare(folder, replicated, sharded)
     stores = {
         setting: groups(site).get(kind.kind) or kind(site)
         for setting, kind in BACK_ENDS.items()
@@ -66,7 +71,7 @@ def up(folder: Path, only: str | None, replicated: bool) -> None:
     for setting, store in stores.items():
         settings |= store.settings() if isinstance(store, Group) else {setting: store.url()}
     (folder / "env").write_text("".join(f"{k}={url}\n" for k, url in settings.items()))
-    if not site.replicated:
+    if not (site.replicated or site.sharded):
         (folder / "env.tls").write_text("".join(f"{k}={s.tls_url()}\n" for k, s in stores.items()))
 
 
@@ -124,7 +129,10 @@ def parser() -> argparse.ArgumentParser:
     }.items():
         command = verbs.add_parser(verb, help=does)
         if verb in ("check", "install", "up"):
-            command.add_argument("--replicated", action="store_true", help="with failover")
+            # One can install for both shapes, but start only one.
+            shape = command.add_mutually_exclusive_group() if verb == "up" else command
+            shape.add_argument("--replicated", action="store_true", help="with failover")
+            shape.add_argument("--sharded", action="store_true", help="with shards")
         if verb == "install":
             command.add_argument("also", nargs="*", metavar="PACKAGE", help="more Debian packages")
         elif verb != "check":
@@ -140,11 +148,11 @@ def main() -> None:
     args = parser().parse_args()
     match args.verb:
         case "check":
-            packages.check(args.replicated)
+            packages.check(args.replicated, args.sharded)
         case "install":
-            packages.install(args.replicated, args.also)
+            packages.install(args.replicated, args.sharded, args.also)
         case "up":
-            up(args.folder, args.only, args.replicated)
+            up(args.folder, args.only, args.replicated, args.sharded)
         case "down":
             down(args.folder)
         case "members":

@@ -19,9 +19,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # Fixtures, between files.
-_SHARING = {"backup", "dashboard", "failover", "faults", "history", "transfer"}
+_SHARING = {"backup", "dashboard", "failover", "faults", "history", "sharded", "transfer"}
 # They go first, so that all end together.
-_SLOW = {"backup", "dashboard", "edge", "failover", "faults", "running"}
+_SLOW = {"backup", "dashboard", "edge", "failover", "faults", "running", "sharded"}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -35,9 +35,9 @@ def postgres(url, statement):
 
 
 class Servers:
-    def __init__(self, folder, only=None, replicated=False):
+    def __init__(self, folder, only=None, replicated=False, sharded=False):
         self.folder, self._only = Path(folder), [f"--only={only}"] if only else []
-        self._shape = ["--replicated"] if replicated else []
+        self._shape = ["--replicated"] * replicated + ["--sharded"] * sharded
 
     def __enter__(self):
         missing = subprocess.run([SCRIPT, "check", *self._shape], capture_output=True, text=True)
@@ -75,10 +75,19 @@ class Servers:
     def pid(self, name):
         return int((self.folder / f"{name}.pid").read_text())
 
-    def urls(self, file="env"):
+    def port(self, listener):
+        return json.loads((self.folder / "site.json").read_text())["ports"][listener]
+
+    def _written(self, file):
         lines = (self.folder / file).read_text().splitlines()
-        urls = dict(line.removeprefix("HOPCOUNT_").split("=", 1) for line in lines)
-        if "CLICKHOUSE_URL" in urls and (real := os.environ.get("HOPCOUNT_TEST_CLICKHOUSE_URL")):
+        return dict(line.removeprefix("HOPCOUNT_").split("=", 1) for line in lines)
+
+    def clickhouse_url(self, file="env"):
+        return self._written(file)["CLICKHOUSE_URL"]
+
+    def urls(self, file="env"):
+        urls, real = self._written(file), os.environ.get("HOPCOUNT_TEST_CLICKHOUSE_URL")
+        if "CLICKHOUSE_URL" in urls and real and "--sharded" not in self._shape:
             urls["CLICKHOUSE_URL"] = real
         return urls
 

@@ -17,11 +17,11 @@ VERSION = "4.1.1"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hopcount"
 JARS = CACHE / f"kafka-{VERSION}"
 MECHANISM = "SCRAM-SHA-256"
-JAVA = (
+JVM = (
     *("java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"),
     *("-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.showDateTime=true"),
-    *("-cp", f"{JARS}/*"),
 )
+JAVA = (*JVM, "-cp", f"{JARS}/*")
 # Length, then ApiVersions (key 18) version 0, with a correlation id and an empty client id.
 API_VERSIONS = struct.pack(">ihhih", 10, 18, 0, 1, 0)
 

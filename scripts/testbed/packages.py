@@ -6,45 +6,48 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
-from testbed import kafka, patroni, postgres
+from testbed import clickhouse, kafka, patroni, postgres, zookeeper
 from testbed.site import Failure, run
 
 POLICY = Path("/usr/sbin/policy-rc.d")
 
 
-def missing(replicated: bool) -> list[str]:
+def missing(replicated: bool, sharded: bool) -> list[str]:
     """The Debian names of the packages that are needed and absent."""
     present = {
         "default-jre-headless": _java_version() >= 17,
         "maven": kafka.JARS.exists() or shutil.which("mvn"),
         "redis-server": shutil.which("redis-server"),
         "postgresql": postgres.programs(),
+        "npm": clickhouse.LIBRARY.exists() or shutil.which("npm"),
+        "haproxy": shutil.which("haproxy"),
         "openssl": shutil.which("openssl"),
         "procps": shutil.which("pgrep"),
     }
     if replicated:
         present |= {"etcd-server": shutil.which("etcd"), "python3": patroni.PYTHON.exists()}
+    if sharded:
+        present |= {"libzookeeper-java": zookeeper.JAR.exists()}
     return [package for package, found in present.items() if not found]
 
 
-def check(replicated: bool) -> None:
-    _require(
-        missing(replicated) + ([] if find_spec("chdb") else ["chdb (`make test` installs it)"])
-    )
+def check(replicated: bool, sharded: bool) -> None:
+    _require(missing(replicated, sharded))
 
 
-def install(replicated: bool, also: Sequence[str] = ()) -> None:
-    wanted = [*missing(replicated), *also]
+def install(replicated: bool, sharded: bool, also: Sequence[str] = ()) -> None:
+    wanted = [*missing(replicated, sharded), *also]
     if wanted and os.geteuid() == 0 and shutil.which("apt-get"):
         _apt_install(wanted)
     elif also:
         raise Failure(f"Installing {', '.join(also)} takes root and apt-get")
-    _require(missing(replicated))
+    _require(missing(replicated, sharded))
     if not kafka.JARS.exists():
         kafka.fetch_jars()
+    if not clickhouse.LIBRARY.exists():
+        clickhouse.fetch()
     if replicated and not patroni.library().exists():
         patroni.fetch()
 

@@ -14,7 +14,8 @@ HOST = "127.0.0.1"
 USER = "hopcount"
 DATABASE = "hopcount"
 LISTENERS = (
-    *("postgres", "replica", "redis", "redis-tls", "clickhouse", "clickhouse-tls"),
+    *("postgres", "replica", "redis", "redis-tls"),
+    *("clickhouse", "clickhouse-native", "clickhouse-tls", "balancer"),
     *("kafka", "kafka-tls", "kafka-controller"),
 )
 # Three of each, so that a majority and a synchronous standby are left when one is lost.
@@ -22,6 +23,11 @@ NUMBERS = (1, 2, 3)
 MEMBER_LISTENERS = (
     *("etcd-{}", "etcd-{}-peers", "postgres-{}", "postgres-{}-patroni", "redis-{}", "sentinel-{}"),
     *("kafka-{}", "kafka-{}-tls", "kafka-{}-controller"),
+)
+SHARDS = (1, 2)
+SHARDED_LISTENERS = (
+    *("zookeeper", "relay", "nobody"),
+    *(name.format(n) for name in ("clickhouse-{}", "clickhouse-{}-native") for n in SHARDS),
 )
 # Below the ephemeral range, or an outgoing connection could take a killed server's port.
 PORTS = range(15_000, 32_000)
@@ -37,6 +43,7 @@ class Site:
     ports: dict[str, int]
     password: str
     replicated: bool = False
+    sharded: bool = False
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -49,19 +56,20 @@ class Site:
         return cls(folder, **json.loads((folder / "site.json").read_text()))
 
     @classmethod
-    def prepare(cls, folder: Path, replicated: bool = False) -> Self:
+    def prepare(cls, folder: Path, replicated: bool = False, sharded: bool = False) -> Self:
         if not cls.exists(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _issue_certificate(folder)
-            names = [*LISTENERS]
+            names = [*LISTENERS, *(SHARDED_LISTENERS if sharded else ())]
             if replicated:
                 names += (name.format(n) for name in MEMBER_LISTENERS for n in NUMBERS)
             ports = dict(zip(names, _free_ports(len(names)), strict=True))
-            facts = {"ports": ports, "password": secrets.token_hex(12), "replicated": replicated}
+            shape = {"replicated": replicated, "sharded": sharded}
+            facts = {"ports": ports, "password": secrets.token_hex(12), **shape}
             (folder / "site.json").write_text(json.dumps(facts))
         site = cls.load(folder)
-        if replicated and not site.replicated:
-            raise Failure(f"{folder} holds servers that are not replicated: choose another folder")
+        if replicated > site.replicated or sharded > site.sharded:
+            raise Failure(f"{folder} holds servers of another shape: choose another folder")
         return site
 
     @property

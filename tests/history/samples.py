@@ -1,8 +1,10 @@
 import asyncio
 import itertools
+import re
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
+import pytest
 from msgspec.structs import replace
 
 from clickhouse.clock import floor_millis
@@ -16,6 +18,9 @@ NOW = datetime(2026, 10, 26, 12, tzinfo=UTC)
 LINK = 1_800_000_000_000_001
 OTHER = LINK + 1
 BOT = {"bot_name": "curl", "bot_kind": "script"}
+
+ON_SERVER = [pytest.mark.servers, pytest.mark.xdist_group("history-server")]
+ON_SHARDS = [pytest.mark.servers, pytest.mark.xdist_group("history-sharded")]
 
 _positions = itertools.count()
 
@@ -41,38 +46,45 @@ async def ask(ch, link_id=None, now=NOW, **params):
     return await report(ch, replace(parse_query(params), link_id=link_id), now)
 
 
+async def on_holders(ch, sql):
+    """Runs on each server, where <name> stands for the part of a table that it holds."""
+    sql = re.sub(r"<(\w+)>", r"\1_local" if ch.cluster else r"\1", sql)
+    if not sql.startswith("SELECT"):
+        return [await holder.execute("bulk", sql) for holder in ch.holders]
+    return [row for holder in ch.holders for row in await holder.rows("quick", sql)]
+
+
 async def stored_rows(ch):
     """Every copy on disk, even a hidden one."""
-    [[count]] = await ch.rows(
-        "quick",
+    sql = (
         "SELECT sum(rows) FROM system.parts "
-        "WHERE database = currentDatabase() AND table = 'stored_hits' AND active",
+        "WHERE database = currentDatabase() AND table = '<stored_hits>' AND active"
     )
-    return count
+    return sum(count for [count] in await on_holders(ch, sql))
 
 
 async def stop_merges(ch):
-    await ch.execute("write", "SYSTEM STOP MERGES stored_hits")
+    await on_holders(ch, "SYSTEM STOP MERGES <stored_hits>")
 
 
 async def merge(ch):
-    await ch.execute("write", "SYSTEM START MERGES stored_hits")
-    await ch.execute("bulk", "OPTIMIZE TABLE stored_hits FINAL")
+    await on_holders(ch, "SYSTEM START MERGES <stored_hits>")
+    await on_holders(ch, "OPTIMIZE TABLE <stored_hits> FINAL")
 
 
 @asynccontextmanager
 async def slow_insert(ch, hit):
-    """Runs the block while an insert has its stamp, but has not ended."""
-    sql = """
-        INSERT INTO stored_hits (link_id, time, segment, position, version)
-        SELECT {link:UInt64}, fromUnixTimestamp64Milli({time:Int64}), {segment:UInt64},
-            {position:UInt32}, -toUnixTimestamp64Micro(now64(6))
-        WHERE NOT EXISTS (SELECT 1 FROM numbers(1) WHERE sleep(2))
+    """Runs the block while an insert on the last server has its stamp, but has not ended."""
+    holder, table = ch.holders[-1], "incoming_hits_local" if ch.cluster else "incoming_hits"
+    sql = f"""
+        INSERT INTO {table} (link_id, time, segment, position, version)
+        SELECT {hit.link_id}, {hit.time}, {hit.segment}, {hit.position},
+            -toUnixTimestamp64Micro(now64(6))
+        FROM numbers(1) WHERE NOT sleepEachRow(2)
     """
-    names = {"link": hit.link_id, "time": hit.time, "segment": hit.segment}
-    insert = asyncio.create_task(ch.execute("bulk", sql, names | {"position": hit.position}))
+    insert = asyncio.create_task(holder.execute("bulk", sql))
     running = "SELECT 1 FROM system.processes WHERE query_kind = 'Insert' AND elapsed > 0.1"
-    while not insert.done() and not await ch.rows("quick", running):
+    while not insert.done() and not await holder.rows("quick", running):
         await asyncio.sleep(0.01)
     assert not insert.done(), insert.exception()
     yield

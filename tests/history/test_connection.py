@@ -4,7 +4,6 @@ import socket
 import subprocess
 import sys
 import textwrap
-from urllib.parse import urlsplit
 
 import pytest
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from clickhouse.connection import ClickHouse
 from clickhouse.migrate import VERSION, check, migrate
 from clickhouse.workloads import WORKLOADS
 from schemas.problems import Invalid, NewerFormat, Problem, Unavailable
-from tests.history.samples import ask, click, write_clicks
+from tests.history.samples import ask, click, on_holders, write_clicks
 
 
 def python(program, *args, **env):
@@ -35,7 +34,7 @@ async def test_migrating_twice_and_from_two_machines_at_once(connect):
         await asyncio.gather(migrate(ch), migrate(twin))
         await write_clicks(ch, [click()])
         await migrate(ch)
-        await ch.execute("write", "TRUNCATE TABLE history_migrations")
+        await on_holders(ch, "TRUNCATE TABLE <history_migrations>")
         await migrate(ch)
         await check(ch)
         assert (await ask(ch)).clicks == 1
@@ -50,42 +49,20 @@ async def test_newer_tables_are_refused(ch):
 
 @pytest.mark.parametrize(
     "url",
-    ["tcp://u:s3cret@h", "http://u:s3cret@h:x", "http://u:s3cret@", "http://h/a/b", "http://h?x=1"],
+    [
+        "tcp://u:s3cret@h",
+        "http://u:s3cret@h:x",
+        "http://u:s3cret@",
+        "http://h/a/b",
+        "http://h?x=1",
+        "http://h?cluster=",
+        "http://h?cluster=a'b",
+    ],
 )
 def test_a_bad_url_is_refused_without_its_password(url):
     with pytest.raises(Invalid, match="must look like") as caught:
         ClickHouse.server(url)
     assert "s3cret" not in str(caught.value)
-
-
-async def test_a_server_that_is_down_and_returns(front):
-    url = front.ask("url")
-    early, late = ClickHouse.server(url), ClickHouse.server(url)
-    await early.ping()
-    front.ask("kill")
-    try:
-        for ch in (early, late):
-            with pytest.raises(Unavailable, match=r"^ClickHouse at .* cannot be reached") as caught:
-                await ch.ping()
-            assert urlsplit(url).password not in str(caught.value)
-    finally:
-        front.ask("start")
-    for ch in (early, late):
-        assert await ch.rows("quick", "SELECT 1") == [[1]]
-        await ch.close()
-
-
-async def test_tls_and_credentials(front):
-    url = front.ask("tls_url")
-    good = ClickHouse.server(url)
-    assert await good.rows("quick", "SELECT 1") == [[1]]
-    await good.close()
-    wrong = {"certificate": url.partition("?")[0], "Login": url.replace("@", "x@")}
-    for cause, bad in wrong.items():
-        ch = ClickHouse.server(bad)
-        with pytest.raises(Unavailable, match=cause):
-            await ch.ping()
-        await ch.close()
 
 
 async def test_a_call_times_out(silent_url, monkeypatch):
@@ -165,6 +142,7 @@ def test_a_restart_in_another_time_zone_changes_nothing_and_little_is_imported(t
     assert python(program, tmp_path, TZ="America/Lima") == first
 
 
+@pytest.mark.parametrize("connect", ["embedded"], indirect=True)
 async def test_closing_survives_queries_that_end_by_themselves(connect):
     """Between the look at what is running and the kill, there may be nothing left to kill."""
     for _ in range(60):

@@ -7,6 +7,7 @@ from tests.history.samples import (
     OTHER,
     ask,
     click,
+    on_holders,
     slow_insert,
     stored_rows,
     write_clicks,
@@ -38,7 +39,7 @@ async def test_nothing_is_rewritten_when_there_is_nothing_to_expire(ch):
     await write_clicks(ch, [click()])
     await expire(ch, NOW - TICK)
     mutations = "SELECT 1 FROM system.mutations WHERE database = currentDatabase()"
-    assert await ch.rows("quick", mutations) == []
+    assert await on_holders(ch, mutations) == []
     assert await stored_rows(ch) == 1
 
 

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from itertools import islice
 
 import msgspec
 import pytest
@@ -24,6 +25,7 @@ from tests.history.samples import (
     click,
     link,
     merge,
+    on_holders,
     slow_insert,
     stop_merges,
     write_clicks,
@@ -40,6 +42,13 @@ def small_pages(monkeypatch):
 
 def ids(hits):
     return [f"ffffffffffffffff-{hit.position}" for hit in hits]
+
+
+def in_order(ch, found, *inserts):
+    """Whether these came one after the other. Each shard stamps its own part of an insert."""
+    within, rest = sorted if ch.cluster else list, iter(found)
+    parts = [within(islice(rest, len(hits))) for hits in inserts]
+    return parts == [within(ids(hits)) for hits in inserts] and not list(rest)
 
 
 async def streamed(ch, query, bots):
@@ -62,7 +71,7 @@ async def test_a_record_has_the_link_and_every_dimension(ch):
     await write_links(ch, [link(external_id="order 7")])
     await write_clicks(ch, [click(country="DE", qr=True, visitor=2**64 - 1), click(link_id=OTHER)])
     page = await read_clicks(ch, ALL, None, 2, False)
-    known, unknown = page.items
+    known, unknown = sorted(page.items, key=lambda item: item.link_id)
     assert not page.more
     assert (known.time, known.code, known.domain) == (NOW, "sale", None)
     assert (known.external_id, known.visitor) == ("order 7", str(2**64 - 1))
@@ -115,12 +124,13 @@ async def test_a_poller_sees_late_clicks_once_and_replays_never(ch, monkeypatch)
     first = [click() for _ in range(5)]
     await write_clicks(ch, first)
     seen, cursor = await drain(ch, cursor)
-    assert (nothing, seen) == ([], ids(first))
+    assert nothing == []
+    assert in_order(ch, seen, first)
     late = [click(NOW - timedelta(900)), click(NOW + timedelta(1))]
     await write_clicks(ch, first + late)
     for _ in ("before merges", "after"):
-        assert (await drain(ch, cursor))[0] == ids(late)
-        assert (await drain(ch))[0] == ids(first + late)
+        assert in_order(ch, (await drain(ch, cursor))[0], late)
+        assert in_order(ch, (await drain(ch))[0], first, late)
         await merge(ch)
 
 
@@ -131,7 +141,7 @@ async def test_a_long_replay_is_crossed_in_several_pages(ch, monkeypatch):
     hits = [click() for _ in range(10)]
     await write_clicks(ch, hits[:-1])
     await write_clicks(ch, hits)
-    assert (await drain(ch, limit=3))[0] == ids(hits)
+    assert in_order(ch, (await drain(ch, limit=3))[0], hits[:-1], hits[-1:])
 
 
 async def test_a_poller_does_not_pass_an_insert_in_flight(ch):
@@ -150,14 +160,14 @@ async def test_the_query_is_honoured_by_the_first_write(ch):
     await write_clicks(ch, [replace(abroad, country="DE")])
     query = StatsQuery(link_id=LINK, start=NOW, filters=(("country", "DE"),))
     for bots, hits in ((False, [wanted]), (True, [wanted, bot])):
-        assert (await drain(ch, query=query, bots=bots))[0] == ids(hits)
+        assert in_order(ch, (await drain(ch, query=query, bots=bots))[0], hits)
         assert [r.id for page in await streamed(ch, query, bots) for r in page] == ids(hits)
 
 
 async def test_a_full_size_page(ch):
     hits = [click(link_id=LINK + n) for n in range(6000)]
     await write_clicks(ch, hits)
-    assert (await drain(ch, limit=10_000))[0] == ids(hits)
+    assert in_order(ch, (await drain(ch, limit=10_000))[0], hits)
 
 
 async def test_a_bad_cursor_is_refused(ch):
@@ -208,7 +218,7 @@ async def test_a_dump_keeps_figures_order_and_erasures(connect, tmp_path, small_
 async def test_a_damaged_or_unfinished_dump_loads_nothing(ch, tmp_path, small_pages):
     await write_clicks(ch, [click() for _ in range(6)])
     await dump(ch, tmp_path)
-    await ch.execute("bulk", "TRUNCATE TABLE stored_hits")
+    await on_holders(ch, "TRUNCATE TABLE <stored_hits>")
     last = max(tmp_path.glob("*.gz"))
     last.write_bytes(last.read_bytes()[:-5])
     with pytest.raises(Unreadable, match="damaged"):

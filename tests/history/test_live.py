@@ -8,7 +8,16 @@ from clickhouse import live
 from clickhouse.clock import floor_millis
 from clickhouse.erasure import erase, expire
 from clickhouse.live import LinkCounts, LiveHistory
-from tests.history.samples import BOT, LINK, NOW, OTHER, click, slow_insert, write_clicks
+from tests.history.samples import (
+    BOT,
+    LINK,
+    NOW,
+    OTHER,
+    click,
+    on_holders,
+    slow_insert,
+    write_clicks,
+)
 
 MINUTE = floor_millis(NOW) // 60_000
 
@@ -17,6 +26,7 @@ MINUTE = floor_millis(NOW) // 60_000
 def fresh_horizons(monkeypatch):
     """A shared horizon would hide what is remembered behind a full recount."""
     monkeypatch.setattr(live, "SHARED_SECONDS", 0)
+    monkeypatch.setattr(live, "PATIENCE_SECONDS", None)
 
 
 def counts(hits, since):
@@ -43,7 +53,7 @@ async def test_old_minutes_are_not_counted_again(ch):
     history = LiveHistory(ch)
     await write_clicks(ch, [click(NOW - timedelta(1))])
     await history.read(LINK, MINUTE, None)
-    await ch.execute("bulk", "TRUNCATE TABLE stored_hits")
+    await on_holders(ch, "TRUNCATE TABLE <stored_hits>")
     await write_clicks(ch, [click()])
     assert await history.read(LINK, MINUTE, None) == LinkCounts(1, 0, {MINUTE: (1, 0)})
     assert await LiveHistory(ch).read(LINK, MINUTE, None) == LinkCounts(0, 0, {MINUTE: (1, 0)})

@@ -199,7 +199,7 @@ async def test_tags_and_domains_follow_the_latest_revision(ch):
     await write_clicks(ch, [click(), click(link_id=OTHER), click(link_id=OTHER)])
     await write_links(ch, [link(revision=LINK + 5, tags=("new",)), link(OTHER, domain="b.example")])
     await write_links(ch, [link(tags=("old",))])
-    assert await links_revision(ch) == LINK + 5
+    assert await links_revision(ch) == (0 if ch.cluster else LINK + 5)  # One shard has neither.
     scopes = [{"tag": "new"}, {"tag": "old"}, {"domain": ""}, {"domain": "b.example"}, {}]
     assert [(await report(ch, StatsQuery(**s), NOW)).clicks for s in scopes] == [1, 0, 1, 2, 3]
 

@@ -1,0 +1,34 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.faults.rig import Rig
+from tests.servers import Servers
+
+
+@pytest.fixture(scope="package")
+def servers():
+    """Here, the sharded ones."""
+    folder = Path(tempfile.mkdtemp(prefix="hopcount-sharded-"))
+    try:
+        with Servers(folder, sharded=True) as running:
+            yield running
+    finally:
+        shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="package")
+def running_rig(servers, tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("sharded"), **servers.settings(), WORKERS=1) as rig:
+        yield rig.start()
+
+
+@pytest.fixture
+def rig(running_rig):
+    since = len(running_rig.log)
+    yield running_rig
+    log = running_rig.log[since:]
+    print(log)
+    assert "Traceback" not in log

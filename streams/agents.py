@@ -67,6 +67,8 @@ async def _leave_lost_brokers(app: Any, alive: set[int]) -> None:
 
     The consumer would wait out its timeout, and might then ask the same broker again.
     """
+    if app.should_stop:  # Its thread's loop may be closed.
+        return
     thread = app.consumer._thread  # noqa: SLF001
 
     async def leave() -> None:

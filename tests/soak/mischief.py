@@ -98,8 +98,8 @@ class Mischief:
         how, pick = dice.choice(["kill", "freeze"]), dice.random()
         children = sorted(install.children().items())
         if roll < 0.15:
-            done = install.run("restart", check=False)
-            return "restart", f"{name}: {(done.stdout + done.stderr).strip()}"
+            mending.callback(install.spawn("restart").wait)
+            return "restart", name
         if roll < 0.3 or not children:
             install.stop(signal.SIGKILL)
             mending.callback(install.start)

@@ -6,6 +6,7 @@ So reading and inserting name the same tables everywhere, and only changes need 
 import re
 
 from clickhouse.connection import NONE, ClickHouse, Parameters, quoted
+from clickhouse.workloads import WorkloadName
 
 # By a hit's id, so that a replay meets its twin and a viral link is on all shards alike.
 _BY_HIT = "cityHash64(segment, position)"
@@ -18,6 +19,10 @@ SHARD_KEYS = {
 }
 
 _REPLICA = "'/clickhouse/tables/{shard}/{database}/{table}', '{replica}'"
+_WEIGHTS = """
+SELECT any(shard_weight) FROM system.clusters WHERE cluster = {cluster:String}
+GROUP BY shard_num ORDER BY shard_num
+"""
 _STATEMENT = re.compile(
     r"\s*(?P<verb>CREATE TABLE IF NOT EXISTS|CREATE MATERIALIZED VIEW IF NOT EXISTS"
     r"|CREATE OR REPLACE VIEW|ALTER TABLE) (?P<name>\w+)(?P<rest>\s.*)",
@@ -34,14 +39,20 @@ def on_each_server(cluster: str, select: str) -> str:
     return f"SELECT * FROM clusterAllReplicas('{cluster}', view({select}))"
 
 
-async def change(ch: ClickHouse, sql: str, parameters: Parameters = NONE) -> None:
+async def change(
+    ch: ClickHouse, workload: WorkloadName, sql: str, parameters: Parameters = NONE
+) -> None:
     """Creates or alters a table or view, and returns when every server has done so."""
     statements = [sql]
     if ch.cluster:
         await require_all_servers(ch, ch.cluster)
-        statements = spread(sql, ch.cluster, ch.database)
+        statements = spread(sql, ch.cluster, ch.database, sum(await shard_weights(ch)))
     for statement in statements:
-        await ch.execute("bulk", statement, parameters)
+        await ch.execute(workload, statement, parameters)
+
+
+async def shard_weights(ch: ClickHouse) -> list[int]:
+    return [weight for [weight] in await ch.about_server(_WEIGHTS, {"cluster": ch.cluster})]
 
 
 async def require_all_servers(ch: ClickHouse, cluster: str) -> None:
@@ -49,8 +60,8 @@ async def require_all_servers(ch: ClickHouse, cluster: str) -> None:
     await ch.about_server(on_each_server(cluster, "SELECT 1"))
 
 
-def spread(sql: str, cluster: str, database: str) -> list[str]:
-    """What a statement for one server is on a cluster."""
+def spread(sql: str, cluster: str, database: str, weight: int) -> list[str]:
+    """What a statement for one server is on a cluster whose shards weigh this much together."""
     parts = _STATEMENT.fullmatch(re.sub(r"(?m)^\s*--.*\n", "", sql))
     if not parts:
         raise ValueError(f"This statement has no form for a cluster: {sql}")
@@ -61,7 +72,9 @@ def spread(sql: str, cluster: str, database: str) -> list[str]:
 
     match verb.split()[1]:
         case "TABLE" if verb.startswith("CREATE"):
-            engine = f"Distributed('{cluster}', '{database}', '{local(name)}', {SHARD_KEYS[name]})"
+            # A shard that is added to the cluster while Hopcount runs must not part any twins.
+            key = f"{SHARD_KEYS[name]} % {weight}"
+            engine = f"Distributed('{cluster}', '{database}', '{local(name)}', {key})"
             over = f" AS {quoted(database)}.{local(name)} ENGINE = {engine}"
             return [statement(local(name), _replicated(rest)), statement(name, over)]
         case "TABLE" if re.match(r"\s+(ADD|DROP|MODIFY|RENAME) COLUMN", rest):

@@ -30,14 +30,14 @@ async def expire(ch: ClickHouse, through: datetime) -> None:
 async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> None:
     """Of purged links, whose destinations and titles would otherwise stay until a merge."""
     sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS} AND NOT purged"
-    await change(ch, sql, {"ids": list(link_ids)})
+    await change(ch, "bulk", sql, {"ids": list(link_ids)})
 
 
 async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
     """Those that the link database has lost. Their hits stay, as those visits did take place."""
     if link_ids:
         sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS}"
-        await change(ch, sql, {"ids": list(link_ids)})
+        await change(ch, "bulk", sql, {"ids": list(link_ids)})
 
 
 async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, condition: str) -> None:
@@ -49,4 +49,4 @@ async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, conditi
     # A mutation touches every part, so it is worth looking first.
     if await ch.rows("bulk", f"SELECT 1 FROM stored_hits WHERE {condition} LIMIT 1", parameters):
         # DELETE FROM would only hide the rows.
-        await change(ch, f"ALTER TABLE stored_hits DELETE WHERE {condition}", parameters)
+        await change(ch, "bulk", f"ALTER TABLE stored_hits DELETE WHERE {condition}", parameters)

@@ -52,19 +52,20 @@ async def _ended_inserts(ch: ClickHouse, patience: WorkloadName) -> tuple[int, i
     """The fastest server's clock, and a time before which every insert has ended."""
     servers = await peers(ch)
     if not servers.visible:
-        return await _queue_behind_inserts(ch, WORKLOADS[patience].seconds / 2)
+        return await _queue_behind_inserts(ch, patience)
     sql = on_each_server(servers.cluster, _RUNNING) if servers.cluster else _RUNNING
     rows = await ch.rows("quick", sql, {"database": ch.database})
     return max(now for now, _ in rows), min(settled for _, settled in rows)
 
 
-async def _queue_behind_inserts(ch: ClickHouse, seconds: float) -> tuple[int, int]:
+async def _queue_behind_inserts(ch: ClickHouse, workload: WorkloadName) -> tuple[int, int]:
     """For a user with no grant beyond its database. New inserts pause meanwhile."""
     [[now]] = await ch.rows("quick", f"SELECT {_NOW}")
+    seconds = WORKLOADS[workload].seconds / 2
     # The table holds nothing and refuses this, but first takes the lock that inserts share.
     sql = f"TRUNCATE TABLE incoming_hits SETTINGS lock_acquire_timeout = {seconds}"
     try:
-        await ch.execute("report", sql)
+        await ch.execute(workload, sql)
     except Refused as error:
         if error.name == "DEADLOCK_AVOIDED":
             raise Unavailable(_STUCK) from None

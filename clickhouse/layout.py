@@ -1,9 +1,10 @@
 """Whether the tables lie where the URL says, and tables for a server that has joined a cluster."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
-from clickhouse.cluster import on_each_server, require_all_servers
+from clickhouse.cluster import local, on_each_server, require_all_servers, shard_weights
 from clickhouse.connection import ClickHouse, quoted
 from clickhouse.server import Unsuitable
 
@@ -11,10 +12,6 @@ _RECORD = "history_migrations"  # Its comment has the shards that the history wa
 _MOVE = "To move the history, back it up and restore it into a new database."
 _ENGINE = f"""
 SELECT engine FROM system.tables WHERE database = {{database:String}} AND name = '{_RECORD}'
-"""
-_WEIGHTS = """
-SELECT any(shard_weight) FROM system.clusters WHERE cluster = {cluster:String}
-GROUP BY shard_num ORDER BY shard_num
 """
 _TABLES = """
 SELECT groupArray([name, engine, comment, create_table_query])
@@ -59,29 +56,26 @@ async def has_comment(ch: ClickHouse, name: str, comment: str) -> bool:
     return all(name in tables and tables[name].comment == comment for tables in await _tables(ch))
 
 
-async def equip_servers(ch: ClickHouse) -> None:
-    """Gives each the database, and the tables that others have. Replication then fills them."""
-    if not ch.cluster:
-        return await ch.create_database()
+async def equip_servers(ch: ClickHouse, cluster: str, ours: Collection[str]) -> None:
+    """Gives each the database, and those of our tables that others have. Replication fills them."""
+    ours = {*ours, *map(local, ours)}
     servers = await _tables(ch)
-    known = {name: table for tables in servers for name, table in tables.items()}
+    known = {name: table for tables in servers for name, table in tables.items() if name in ours}
     lacking = [table for name, table in known.items() if any(name not in s for s in servers)]
     if all(servers) and not lacking:
-        return None
-    await require_all_servers(ch, ch.cluster)
+        return
+    await require_all_servers(ch, cluster)
     await ch.create_database()
     for table in sorted(lacking, key=lambda t: (t.engine.endswith("View"), t.engine == "View")):
         head = r"CREATE (TABLE|VIEW|MATERIALIZED VIEW) (\S+)"
-        everywhere = rf"CREATE \1 IF NOT EXISTS \2 ON CLUSTER '{ch.cluster}'"
+        everywhere = rf"CREATE \1 IF NOT EXISTS \2 ON CLUSTER '{cluster}'"
         await ch.execute("bulk", re.sub(head, everywhere, table.definition, count=1))
-    return None
 
 
 async def _shards(ch: ClickHouse) -> str:
-    weights = await ch.about_server(_WEIGHTS, {"cluster": ch.cluster})
-    if not weights:
+    if not (weights := await shard_weights(ch)):
         raise Unsuitable(f"{ch.where} knows no cluster named {ch.cluster}.")
-    return f"the cluster {ch.cluster} with shards of weights {[weight for [weight] in weights]}"
+    return f"the cluster {ch.cluster} with shards of weights {weights}"
 
 
 async def _tables(ch: ClickHouse) -> list[dict[str, Table]]:

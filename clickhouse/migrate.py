@@ -1,5 +1,6 @@
 """Numbered migrations, each recorded once it has run."""
 
+import re
 from hashlib import sha256
 from pathlib import Path
 
@@ -32,14 +33,18 @@ async def migrate(ch: ClickHouse, target: int = VERSION) -> None:
 
 
 async def _migrate(ch: ClickHouse, target: int) -> None:
-    await layout.equip_servers(ch)
+    if ch.cluster:
+        await layout.equip_servers(ch, ch.cluster, _table_names())
+    else:
+        await ch.create_database()
     if not (found := await _version(ch)):
-        await change(ch, _MIGRATIONS_TABLE)
+        await change(ch, "write", _MIGRATIONS_TABLE)
         await layout.record_shards(ch)
     for version, path in MIGRATIONS.items():
         if found < version <= target:
             for statement in statements(path):
-                await change(ch, statement)
+                # As bulk work, a change to stored rows has ended when its statement returns.
+                await change(ch, "bulk", statement)
             record = "INSERT INTO history_migrations (version) SELECT {version:UInt32}"
             await ch.execute("write", record, {"version": version})
     if target == VERSION:  # The views name today's columns.
@@ -55,9 +60,13 @@ async def _make_view(ch: ClickHouse, view: str) -> None:
         digest = sha256(f"{definer} {sql}".encode()).hexdigest()[:16]
         if await layout.has_comment(ch, view, digest):
             return
-        head, _, select = sql.partition(" AS SELECT ")
-        sql = f"{head} AS (SELECT {select}) COMMENT '{digest}'"
-    await change(ch, sql)
+        sql += f" COMMENT '{digest}'"
+    await change(ch, "write", sql)
+
+
+def _table_names() -> set[str]:
+    texts = (_MIGRATIONS_TABLE, *(path.read_text(encoding="utf-8") for path in MIGRATIONS.values()))
+    return {*views.VIEWS, *re.findall(r"(?m)^CREATE [A-Z ]+ (\w+)", "\n".join(texts))}
 
 
 async def stored_columns(ch: ClickHouse) -> dict[str, list[str]]:

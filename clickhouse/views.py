@@ -77,5 +77,6 @@ def definition(view: str) -> str:
     selected = (f"{c.sql or c.name} AS {c.name}" for c in columns)
     return (
         f"CREATE OR REPLACE VIEW {view} ({', '.join(declared)}) "
-        f"DEFINER = CURRENT_USER SQL SECURITY DEFINER AS SELECT {', '.join(selected)} FROM {source}"
+        f"DEFINER = CURRENT_USER SQL SECURITY DEFINER "
+        f"AS (SELECT {', '.join(selected)} FROM {source})"
     )

@@ -7,6 +7,7 @@ It hands statements with `ON CLUSTER` to `clickhouse_relay.py`, and all else to 
 
 import os
 import platform
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -32,6 +33,11 @@ _SERVE = """
 SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP;
 SELECT sleep(3) FROM numbers() SETTINGS max_block_size = 1 FORMAT Null
 """
+
+
+def haproxy() -> str | None:
+    """Debian leaves its folder out of an ordinary user's PATH."""
+    return shutil.which("haproxy") or shutil.which("/usr/sbin/haproxy")
 
 
 def fetch() -> None:
@@ -91,6 +97,7 @@ class ClickHouse(Server):
             CLUSTER: self._cluster([one], [two]),
             "default": self._cluster([one, two]),  # As on ClickHouse Cloud.
             "lame": self._cluster([one, ports["nobody"]], [two]),  # A replica is away.
+            "grown": self._cluster([one], [two], [ports["nobody"]]),
         }
         return config + _xml(
             remote_servers=_xml(**clusters),
@@ -153,7 +160,7 @@ class Balancer(Server):
                 *("backend relay", f"server relay {address('relay')}"),
             )
         (self.data / "haproxy.cfg").write_text("".join(f"{line}\n" for line in lines))
-        return ["haproxy", "-db", "-f", "haproxy.cfg"]
+        return [str(haproxy()), "-db", "-f", "haproxy.cfg"]
 
     def answers(self) -> bool:
         return self.reply(_PING).startswith(b"HTTP/")

@@ -22,7 +22,7 @@ def missing(replicated: bool, sharded: bool) -> list[str]:
         "redis-server": shutil.which("redis-server"),
         "postgresql": postgres.programs(),
         "npm": clickhouse.LIBRARY.exists() or shutil.which("npm"),
-        "haproxy": shutil.which("haproxy"),
+        "haproxy": clickhouse.haproxy(),
         "openssl": shutil.which("openssl"),
         "procps": shutil.which("pgrep"),
     }

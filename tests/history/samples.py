@@ -8,15 +8,17 @@ import pytest
 from msgspec.structs import replace
 
 from clickhouse.clock import floor_millis
+from clickhouse.feed import read_clicks
 from clickhouse.stats import report
 from clickhouse.writer import write_columns
 from schemas.click import Click, columns_of
 from schemas.link import Link
-from schemas.stats import parse_query
+from schemas.stats import StatsQuery, parse_query
 
 NOW = datetime(2026, 10, 26, 12, tzinfo=UTC)
 LINK = 1_800_000_000_000_001
 OTHER = LINK + 1
+ALL = StatsQuery()
 BOT = {"bot_name": "curl", "bot_kind": "script"}
 
 ON_SERVER = [pytest.mark.servers, pytest.mark.xdist_group("history-server")]
@@ -44,6 +46,21 @@ async def ask(ch, link_id=None, now=NOW, **params):
     """A report from URL parameters, where `start` stands for `from`."""
     params = {"from" if name == "start" else name: value for name, value in params.items()}
     return await report(ch, replace(parse_query(params), link_id=link_id), now)
+
+
+def ids(hits):
+    return [f"ffffffffffffffff-{hit.position}" for hit in hits]
+
+
+async def drain(ch, cursor=None, query=ALL, limit=2, bots=True):
+    found = []
+    while True:
+        page = await read_clicks(ch, query, cursor, limit, bots)
+        assert len(page.items) <= limit
+        found += [item.id for item in page.items]
+        cursor = page.next
+        if not page.more:
+            return found, cursor
 
 
 async def on_holders(ch, sql):

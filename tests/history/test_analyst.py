@@ -50,8 +50,8 @@ ORDINARY = {
         ["2026-10-26", 2025, 0, "12"]
     ],
     "SELECT CASE WHEN 'ab' LIKE 'a%' THEN upper('a') || '{x:y};' END, 1::String, 0 / 0, "
-    "arrayMap(x -> x * 2, [1]), arrayMap(negate, [1]), unhex('ff'), 2 BETWEEN 1 AND 3": [
-        ["A{x:y};", "1", None, [2], [-1], "\ufffd", 1]
+    "arrayMap(x -> x * 2, [1]), unhex('ff'), 2 BETWEEN 1 AND 3": [
+        ["A{x:y};", "1", None, [2], "\ufffd", 1]
     ],
     "SELECT quantileExact(0.5)(qr + 1), count() FILTER (WHERE qr) FROM clicks": [[2, 1]],
     "SELECT * EXCEPT (b) REPLACE (5 AS a) APPLY(max) FROM (SELECT 1 AS a, 2 AS b)": [[5]],
@@ -60,6 +60,7 @@ ORDINARY = {
         [1],
         [2],
     ],
+    "SELECT arrayMap(negate, [1])": [[[-1]]],
 }
 
 REFUSED = [

@@ -27,6 +27,8 @@ from tests.history.samples import (
     ON_SHARDS,
     ask,
     click,
+    drain,
+    ids,
     link,
     on_holders,
     slow_insert,
@@ -34,7 +36,6 @@ from tests.history.samples import (
     stored_rows,
     write_clicks,
 )
-from tests.history.test_feed import drain, ids
 
 pytestmark = [*ON_SHARDS, pytest.mark.parametrize("connect", ["sharded"], indirect=True)]
 
@@ -144,7 +145,7 @@ async def test_replicated_tables_are_accepted_and_a_cut_off_one_is_waited_for(co
     async with connect() as ch:
         await ch.create_database()
         for sql in (each for path in MIGRATIONS.values() for each in statements(path)):
-            for statement in spread(sql, ch.cluster, ch.database):
+            for statement in spread(sql, ch.cluster, ch.database, 2):
                 with pytest.raises(Refused, match="DDL queries are disabled"):
                     await ch.holders[0].execute("bulk", statement)
                 alone = re.sub(" ON CLUSTER '.*?'", "", statement)
@@ -165,16 +166,30 @@ async def test_replicated_tables_are_accepted_and_a_cut_off_one_is_waited_for(co
 
 async def test_a_later_migration_can_add_a_column(ch):
     await write_clicks(ch, [click(os="a") for _ in range(9)])
-    await change(ch, "ALTER TABLE stored_hits ADD COLUMN IF NOT EXISTS first_os String")
-    await change(ch, "ALTER TABLE stored_hits UPDATE first_os = os WHERE 1")
+    await change(ch, "bulk", "ALTER TABLE stored_hits ADD COLUMN IF NOT EXISTS first_os String")
+    await change(ch, "bulk", "ALTER TABLE stored_hits UPDATE first_os = os WHERE 1")
     assert await ch.rows("quick", "SELECT countIf(first_os = 'a') FROM stored_hits") == [[9]]
 
 
-async def test_a_new_server_gets_the_tables(ch):
+async def test_a_shard_that_is_added_meanwhile_parts_no_twins(ch):
+    hits = [click() for _ in range(60)]
+    await write_clicks(ch, hits)
+    sql = "SELECT create_table_query FROM system.tables WHERE database = currentDatabase()"
+    [[made]] = await ch.rows("quick", f"{sql} AND name = 'incoming_hits'")
+    grown = made.replace("CREATE", "REPLACE").replace("('hopcount'", "('grown'")
+    assert "grown" in grown
+    await on_holders(ch, grown)
+    await write_clicks(ch, hits)
+    assert (await ask(ch)).clicks == 60
+
+
+async def test_a_new_server_gets_our_tables(ch):
     sql = "SELECT create_table_query FROM system.tables WHERE database = currentDatabase()"
     before = await on_holders(ch, sql)
     await ch.holders[0].execute("bulk", f"DROP DATABASE {ch.database} SYNC")
+    await ch.holders[1].execute("bulk", "CREATE VIEW theirs AS SELECT 1")
     await migrate(ch)
+    await ch.holders[1].execute("bulk", "DROP VIEW theirs")
     assert sorted(await on_holders(ch, sql)) == sorted(before)
     await check(ch)
 

@@ -17,12 +17,15 @@ from schemas.problems import Invalid, Unreadable
 from schemas.stats import StatsQuery
 from services.spreadsheet import FORMULA, csv_lines
 from tests.history.samples import (
+    ALL,
     BOT,
     LINK,
     NOW,
     OTHER,
     ask,
     click,
+    drain,
+    ids,
     link,
     merge,
     on_holders,
@@ -31,17 +34,11 @@ from tests.history.samples import (
     write_clicks,
 )
 
-ALL = StatsQuery()
-
 
 @pytest.fixture
 def small_pages(monkeypatch):
     monkeypatch.setattr(scan, "PAGE_ROWS", 4)
     monkeypatch.setattr(export, "PAGE_ROWS", 4)
-
-
-def ids(hits):
-    return [f"ffffffffffffffff-{hit.position}" for hit in hits]
 
 
 def in_order(ch, found, *inserts):
@@ -54,17 +51,6 @@ def in_order(ch, found, *inserts):
 async def streamed(ch, query, bots):
     decode = msgspec.json.Decoder(ClickRecord).decode_lines
     return [decode(await page.json_lines()) async for page in export.pages(ch, query, bots)]
-
-
-async def drain(ch, cursor=None, query=ALL, limit=2, bots=True):
-    found = []
-    while True:
-        page = await read_clicks(ch, query, cursor, limit, bots)
-        assert len(page.items) <= limit
-        found += [item.id for item in page.items]
-        cursor = page.next
-        if not page.more:
-            return found, cursor
 
 
 async def test_a_record_has_the_link_and_every_dimension(ch):

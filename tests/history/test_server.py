@@ -23,11 +23,12 @@ from tests.history.samples import (
     ON_SERVER,
     OTHER,
     click,
+    drain,
+    ids,
     link,
     slow_insert,
     write_clicks,
 )
-from tests.history.test_feed import drain, ids
 from tests.install import Install
 
 pytestmark = ON_SERVER

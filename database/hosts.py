@@ -5,28 +5,17 @@ asyncpg tries them in turn under one timeout, so it never gets past a host that 
 
 import asyncio
 import random
-import re
 import time
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl
 from weakref import WeakKeyDictionary
 
 import asyncpg
 
-_CONNECT_SECONDS = 3
+from database.sessions import Sessions
+from database.url import PostgresUrl
+
 _HEAD_START_SECONDS = 0.2
-_SESSION = {
-    # A frozen writer must not keep the counter row locked.
-    "idle_in_transaction_session_timeout": "30s",
-    "plan_cache_mode": "force_custom_plan",
-}
-_PARTS = re.compile(r"(\w+://(?:[^/?]*@)?)([^/?]*)(.*)", re.DOTALL)
-
-
-def _each_host(url: str) -> list[str]:
-    found = _PARTS.fullmatch(url)
-    return [found[1] + host + found[3] for host in found[2].split(",")] if found else [url]
 
 
 def _discard(attempt: asyncio.Task[Any]) -> None:
@@ -38,11 +27,11 @@ class Hosts:
     """Stays with one host for as long as it works."""
 
     def __init__(self, url: str, *, replicas: bool) -> None:
-        self._urls = _each_host(url)
+        parsed = PostgresUrl.parse(url)
+        self._urls, self._sessions = list(parsed.hosts), Sessions(parsed)
         self._roles: list[str | None] = [None]  # One host is taken as its URL says.
         if len(self._urls) > 1:
-            asked = dict(parse_qsl(url.partition("?")[2])).get("target_session_attrs")
-            role = asked or ("prefer-standby" if replicas else "primary")
+            role = parsed.role or ("prefer-standby" if replicas else "primary")
             self._roles = ["standby", "any"] if role == "prefer-standby" else [role]
         if replicas:
             random.shuffle(self._urls)  # So that the workers spread over them.
@@ -91,14 +80,8 @@ class Hosts:
         try:
             while untried or attempts:
                 if untried:
-                    # asyncpg reads the URL itself, as only then does it honour sslmode and its kin.
-                    opening = asyncpg.connect(
-                        url := untried.pop(0),
-                        timeout=_CONNECT_SECONDS,
-                        server_settings=_SESSION,
-                        target_session_attrs=role,
-                    )
-                    attempts[asyncio.create_task(opening)] = url
+                    url = untried.pop(0)
+                    attempts[asyncio.create_task(self._sessions.open(url, role))] = url
                 done, _ = await asyncio.wait(
                     attempts,
                     timeout=_HEAD_START_SECONDS if untried else None,

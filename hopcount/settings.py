@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from ada_url import URL
 from platformdirs import user_data_dir
 
+from database.url import PostgresUrl
 from hopcount.sentinel_url import SentinelUrl
 from links.destinations import UNSAFE_SCHEMES
 from schemas.cdn import CdnUrl
@@ -69,6 +70,11 @@ def _url(*schemes: str) -> Callable[[str], str]:
         return text
 
     return parse
+
+
+def _postgres(text: str) -> str:
+    PostgresUrl.parse(_url("postgresql", "postgres")(text))
+    return text
 
 
 def _redis(text: str) -> str | SentinelUrl:
@@ -147,7 +153,6 @@ def _setting(
     return field(default=value, repr=not secret, metadata={"parse": parse, "secret": secret})
 
 
-_postgres = _url("postgresql", "postgres")
 _web = _url("http", "https")
 
 

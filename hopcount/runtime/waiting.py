@@ -24,7 +24,9 @@ _PING_SECONDS = 3
 _RETRY_SECONDS = 1
 _SECRET_SECONDS = 2
 # The drivers share no type for these, but they do share the words.
-_REFUSAL = re.compile("password|authenticat|certificate|permission denied|does not exist", re.I)
+_REFUSAL = re.compile(
+    "password|authenticat|certificate|permission denied|does not exist|parameter", re.I
+)
 _NAMES = {
     "database": "The link database",
     "replica": "The replica",

@@ -1,6 +1,7 @@
 """The one adapter to Kafka, apart from Faust's consumers. Every call has a deadline."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
@@ -8,20 +9,20 @@ from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
     GroupCoordinatorNotAvailableError,
     GroupLoadInProgressError,
     KafkaError,
     NotCoordinatorForGroupError,
-    TopicAlreadyExistsError,
     UnknownTopicOrPartitionError,
     for_code,
 )
 from msgspec import Struct
 
 from schemas.problems import Problem, Unavailable
+from streams import topics
 from streams.kafka_url import KafkaUrl
 
 HITS, CLICKS, DEAD = "clicks", "clicks.enriched", "clicks.dead"
@@ -95,6 +96,8 @@ class Kafka:
         except (KafkaError, OSError) as error:
             servers = ",".join(self.url.servers)
             cause = "no answer in time" if isinstance(error, TimeoutError) else error
+            if isinstance(error.__cause__, ssl.SSLError):  # The driver says only "closed".
+                cause = error.__cause__
             raise Unavailable(f"Kafka at {servers} cannot be used: {cause}") from error
 
     async def _greet(self, server: str) -> str:
@@ -184,22 +187,23 @@ class Kafka:
         return alive
 
     async def create_topics(self, partitions: int, keep: timedelta) -> None:
-        replicas = min(3, len(await self.brokers()))
+        """Those that exist get only the settings that the URL names."""
+        replicas = self.url.replicas or min(3, len(await self.brokers()))
+        defaults = {
+            "retention.ms": str(keep // timedelta(milliseconds=1)),
+            # Kafka deletes whole files, so an address outlives its time by at most this.
+            "segment.ms": str(3_600_000),
+            "max.message.bytes": str(MAX_RECORD_BYTES),
+            "min.insync.replicas": str(min(2, max(1, replicas - 1))),
+        }
+        counts = {self.topic(HITS): partitions, self.topic(CLICKS): partitions, self.topic(DEAD): 1}
+        wanted = self.url.topic_settings
         async with self._deadline(20), self._client("admin") as admin:
-            config = {
-                "retention.ms": str(keep // timedelta(milliseconds=1)),
-                # Kafka deletes whole files, so an address outlives its time by at most this.
-                "segment.ms": str(3_600_000),
-                "max.message.bytes": str(MAX_RECORD_BYTES),
-                "min.insync.replicas": str(max(1, replicas - 1)),
-            }
-            counts = {HITS: partitions, CLICKS: partitions, DEAD: 1}
-            answer = await admin.create_topics(
-                [NewTopic(self.topic(n), c, replicas, None, config) for n, c in counts.items()]
-            )
-            for _, code, *_ in answer.topic_errors:
-                if code not in (0, TopicAlreadyExistsError.errno):
-                    raise for_code(code)()
+            # Asking for one that exists would need the right to create it.
+            existing = counts.keys() & await admin.list_topics()
+            missing = {name: count for name, count in counts.items() if name not in existing}
+            await topics.create(admin, missing, replicas, topics.merged(defaults, wanted))
+            await topics.configure(admin, sorted(existing), wanted)
 
     async def check(self) -> None:
         async with self._deadline(), self._client("admin") as admin:

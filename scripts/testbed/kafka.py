@@ -71,6 +71,8 @@ class Kafka(Server):
     def _settings(self) -> dict[str, object]:
         address, name = self.site.address, self.name
         clients = f"PLAINTEXT://{address(name)},SASL_SSL://{address(f'{name}-tls')}"
+        if not self.number:
+            clients += f",SSL://{address('kafka-certificate')}"
         nodes = {n: f"kafka-{n}" for n in NUMBERS} if self.number else {1: name}
         voters = (f"{n}@{address(f'{node}-controller')}" for n, node in nodes.items())
         return {
@@ -82,7 +84,7 @@ class Kafka(Server):
             "listeners": f"{clients},CONTROLLER://{address(f'{name}-controller')}",
             "advertised.listeners": clients,
             "listener.security.protocol.map": (
-                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT"
             ),
             "sasl.enabled.mechanisms": MECHANISM,
             f"listener.name.sasl_ssl.{MECHANISM.lower()}.sasl.jaas.config": (
@@ -90,6 +92,9 @@ class Kafka(Server):
             ),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": f"../{self.site.identity.name}",
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": f"../{self.site.ca.name}",
+            "listener.name.ssl.ssl.client.auth": "required",
             "auto.create.topics.enable": "false",
             "offsets.topic.num.partitions": 1,
             "offsets.topic.replication.factor": len(nodes),

@@ -16,7 +16,7 @@ DATABASE = "hopcount"
 LISTENERS = (
     *("postgres", "replica", "redis", "redis-tls"),
     *("clickhouse", "clickhouse-native", "clickhouse-tls", "balancer"),
-    *("kafka", "kafka-tls", "kafka-controller"),
+    *("kafka", "kafka-tls", "kafka-certificate", "kafka-controller"),
 )
 # Three of each, so that a majority and a synchronous standby are left when one is lost.
 NUMBERS = (1, 2, 3)

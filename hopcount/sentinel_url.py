@@ -1,5 +1,6 @@
-"""HOPCOUNT_REDIS_URL under Sentinel.
+"""HOPCOUNT_REDIS_URL with several hosts: the nodes of a cluster, or Sentinels.
 
+redis[s]://[user:password@]host[:port],host[:port]
 redis[s]+sentinel://[user:password@]host[:port][,host[:port]]/service[/database]?sentinel_password=
 """
 
@@ -13,6 +14,12 @@ _TLS_OPTIONS = (
     *("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs", "ssl_check_hostname"),
 )
 _FORM = "must look like redis+sentinel://:password@host:26379,host2:26379/service/0"
+
+
+def each_node(url: str) -> list[str]:
+    """A URL for each of its hosts."""
+    found = re.fullmatch(r"(rediss?://(?:[^/?#]*@)?)([^/?#]*)(.*)", url, re.DOTALL)
+    return [found[1] + host + found[3] for host in found[2].split(",")] if found else [url]
 
 
 def _server(text: str) -> tuple[str, int]:

@@ -15,7 +15,7 @@ from ada_url import URL
 from platformdirs import user_data_dir
 
 from database.url import PostgresUrl
-from hopcount.sentinel_url import SentinelUrl
+from hopcount.sentinel_url import SentinelUrl, each_node
 from links.destinations import UNSAFE_SCHEMES
 from schemas.cdn import CdnUrl
 from schemas.problems import Invalid
@@ -80,7 +80,10 @@ def _postgres(text: str) -> str:
 def _redis(text: str) -> str | SentinelUrl:
     if "sentinel" in text.partition(":")[0]:
         return SentinelUrl.parse(text)
-    return _url("redis", "rediss", "unix")(text)
+    nodes = [urlsplit(_url("redis", "rediss", "unix")(node)) for node in each_node(text)]
+    if len(nodes) > 1 and nodes[0].path not in ("", "/", "/0"):
+        raise ValueError("lists the nodes of a cluster, which has only the database 0")
+    return text
 
 
 def _number(most: int) -> Callable[[str], int]:

@@ -9,7 +9,7 @@ named as in postgres-2, and writes only DIR/env. There, `kill` and `freeze` take
 kafka for the member that leads, and `start` and `thaw` take them for all members.
 
 `up --sharded` starts clickhouse-1 and clickhouse-2 as two shards, with zookeeper, behind a
-round-robin balancer, and writes only DIR/env.
+round-robin balancer, and redis-1 to redis-3 as a Redis Cluster. It writes only DIR/env.
 """
 
 import argparse
@@ -26,14 +26,14 @@ from testbed.group import Group, start_all
 from testbed.kafka import Brokers, Kafka
 from testbed.patroni import Patronis
 from testbed.postgres import Postgres, Replica
-from testbed.redis import Redis
+from testbed.redis_cluster import RedisNodes
 from testbed.sentinel import Redises
 from testbed.server import Server
 from testbed.site import Failure, Site
 
 BACK_ENDS = {
     "HOPCOUNT_DATABASE_URL": Postgres,
-    "HOPCOUNT_REDIS_URL": Redis,
+    "HOPCOUNT_REDIS_URL": RedisNodes,
     "HOPCOUNT_KAFKA_URL": Kafka,
     "HOPCOUNT_CLICKHOUSE_URL": ClickHouses,
 }

@@ -1,26 +1,28 @@
-"""Live counts in Redis: one hash for each minute.
+"""Live counts in Redis: one hash for each minute and group of links, so that a cluster shares them.
 
 A segment's mark sits in the same hash as its increments, so that neither can expire, be
-evicted or come back from a snapshot without the other. The mark lists the positions counted,
-since a click that was a dead letter arrives apart from the rest of its segment.
+evicted, move to another node or come back from a snapshot without the other. The mark lists the
+positions that the hash has seen, since a click that was a dead letter arrives apart from the rest
+of its segment.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 from redis import RedisError
-from redis.asyncio import Redis, SentinelConnectionPool
+from redis.asyncio import SentinelConnectionPool
 
+from resilience.redis_client import Command, RedisClient, script
 from schemas.problems import Unavailable
 from schemas.segment import Enriched
 
 WINDOW_MINUTES = 120
 COUNTED_COLUMNS = ("time", "link_id", "bot_kind")
 
-_PREFIX = "hopcount:live:"
+_GROUPS = 16  # More would use more nodes at once, but a segment leaves its mark in each.
 _REPLICA_MILLISECONDS = 1000
 # Adds only if the mark is what the caller took it for, and otherwise returns it.
 _ADD = """
@@ -33,15 +35,18 @@ redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
 for field, count in pairs(cjson.decode(ARGV[5])) do redis.call('HINCRBY', KEYS[1], field, count) end
 redis.call('EXPIREAT', KEYS[1], ARGV[4])
 """
-_READ = """
-local counts = {}
-for i, key in ipairs(KEYS) do counts[i] = redis.call('HMGET', key, ARGV[1], ARGV[2]) end
-return counts
-"""
 
 
 def first_minute(now: float) -> int:
     return int(now // 60) - WINDOW_MINUTES + 1
+
+
+def _group(field: int) -> int:
+    return abs(field) % _GROUPS
+
+
+def _key(minute: int, group: int) -> str:
+    return f"hopcount:live:{minute}:{group}"
 
 
 def _runs(positions: Collection[int]) -> bytes:
@@ -72,6 +77,14 @@ def _by_minute(segment: Enriched) -> Mapping[int, Mapping[int, int]]:
     return minutes
 
 
+def _increments(fields: Iterable[int]) -> dict[int, dict[int, int]]:
+    """For each group, what to add to each field."""
+    groups: dict[int, dict[int, int]] = defaultdict(dict)
+    for field, count in Counter(fields).items():
+        groups[_group(field)][field] = count
+    return groups
+
+
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
@@ -89,12 +102,11 @@ async def _leads_alone(pool: Any) -> bool:
 
 
 class Counters:
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: RedisClient) -> None:
         self._redis = redis
         replicated = isinstance(redis.connection_pool, SentinelConnectionPool)
-        self._add = self._add_replicated if replicated else redis.register_script(_ADD)
+        self._write = self._write_replicated if replicated else redis.execute_all
         self._alone = False
-        self._read = redis.register_script(_READ)
 
     async def add(self, segments: Sequence[Enriched], now: float) -> None:
         """Counts each click once, however often it comes."""
@@ -106,37 +118,40 @@ class Counters:
 
     async def _add_minute(self, minute: int, mark: str, fields: Mapping[int, int]) -> None:
         expiry = (minute + WINDOW_MINUTES + 5) * 60
-        held: bytes | None = b""
-        while held is not None:
-            counted = _positions(held)
-            new = {p: fields[p] for p in fields.keys() - counted} if counted else fields
-            if not new:
-                return
-            runs = _runs(counted | new.keys() if counted else new)
-            # As one argument, since the client packs each one slowly.
-            increments = msgspec.json.encode(Counter(new.values()))
-            held = await self._add([f"{_PREFIX}{minute}"], [mark, held, runs, expiry, increments])
+        # The groups that are left, by the mark that each is taken to hold.
+        left: dict[bytes, list[int]] = {b"": list(range(_GROUPS))}
+        while left:
+            scripts = {}
+            for held, groups in left.items():
+                counted = _positions(held)
+                new = {p: fields[p] for p in fields.keys() - counted} if counted else fields
+                runs = _runs(counted | new.keys() if counted else new)
+                for group, counts in _increments(new.values()).items():
+                    if group in groups:
+                        # As one argument, since the client packs each one slowly.
+                        arguments = mark, held, runs, expiry, msgspec.json.encode(counts)
+                        scripts[group] = script(_ADD, [_key(minute, group)], *arguments)
+            answers = await self._write(list(scripts.values())) if scripts else []
+            left = defaultdict(list)
+            for group, answer in zip(scripts, answers, strict=True):
+                if answer is not None:
+                    left[answer].append(group)
 
-    async def _add_replicated(self, keys: Sequence[str], arguments: Sequence[Any]) -> Any:
+    async def _write_replicated(self, commands: Sequence[Command]) -> list[Any]:
         """Returns once a replica has it, so that a failover takes no count along."""
         # In one trip, as WAIT knows only the writes of its own connection.
-        trip = self._redis.pipeline(transaction=False)
-        trip.eval(_ADD, len(keys), *keys, *arguments)
-        trip.wait(1, 1 if self._alone else _REPLICA_MILLISECONDS)
-        held, copies = await trip.execute(raise_on_error=False)
-        for answer in (held, copies):
-            if isinstance(answer, RedisError):
-                raise answer
+        wait = "WAIT", 1, 1 if self._alone else _REPLICA_MILLISECONDS
+        *answers, copies = await self._redis.execute_all([*commands, wait])
         self._alone = not copies and await _leads_alone(self._redis.connection_pool)
         if not (copies or self._alone):
             raise Unavailable("Redis cannot be used: no replica follows this server.")
-        return held
+        return answers
 
     async def read(self, link_id: int, since: int) -> dict[int, tuple[int, int]]:
         """Clicks and bots for each minute of the window that has any."""
-        keys = [f"{_PREFIX}{since + offset}" for offset in range(WINDOW_MINUTES)]
+        keys = [_key(since + offset, _group(link_id)) for offset in range(WINDOW_MINUTES)]
         with _translated():
-            counts = await self._read(keys, [link_id, -link_id])
+            counts = await self._redis.execute_all([("HMGET", k, link_id, -link_id) for k in keys])
         return {
             minute: (int(clicks or 0), int(bots or 0))
             for minute, (clicks, bots) in enumerate(counts, since)

@@ -7,13 +7,12 @@ from contextlib import AsyncExitStack
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from redis.asyncio import Redis
-
 from database.connection import Database
 from hopcount.runtime.data_folder import DataFolder
 from hopcount.runtime.redis_clients import open_redis
 from hopcount.sentinel_url import SentinelUrl
 from hopcount.settings import Settings
+from resilience.redis_client import RedisClient
 from schemas.problems import Invalid
 from spool.shipper import Deliver, Shipper
 from visitors.addresses import Proxies
@@ -54,12 +53,12 @@ class Backends(AsyncExitStack):
         return replica
 
     @cached_property
-    def redis(self) -> Redis | None:
+    def redis(self) -> RedisClient | None:
         url = self.settings.redis_url
         return open_redis(url, self._redis_seconds, self) if url else None
 
     @cached_property
-    def redis_replica(self) -> Redis | None:
+    def redis_replica(self) -> RedisClient | None:
         """For reads that may lag. It falls back on the leader while there is no replica."""
         if not isinstance(url := self.settings.redis_url, SentinelUrl):
             return None

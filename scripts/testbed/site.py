@@ -28,6 +28,7 @@ SHARDS = (1, 2)
 SHARDED_LISTENERS = (
     *("zookeeper", "relay", "nobody"),
     *(name.format(n) for name in ("clickhouse-{}", "clickhouse-{}-native") for n in SHARDS),
+    *(name.format(n) for name in ("redis-{}", "redis-{}-bus") for n in NUMBERS),
 )
 # Below the ephemeral range, or an outgoing connection could take a killed server's port.
 PORTS = range(15_000, 32_000)

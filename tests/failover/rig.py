@@ -48,12 +48,16 @@ class ReplicatedRig(Rig):
         return super().in_redis(link_id)
 
     def routes_in_redis(self):
-        """Those of the generation that workers read. Earlier ones only wait to expire."""
+        """Those that workers read. Earlier generations, and groups left behind, wait to expire."""
         [[secret]] = postgres(self.settings["DATABASE_URL"], "SELECT secret FROM install")
-        mark = f"hopcount:{sha256(secret).hexdigest()[:8]}:routes"
-        generation = self.redis.hget(mark, "generation").decode()
-        entries = self.redis.scan_iter(f"{mark}:{generation}:*")
-        return [decode_route(self.redis.get(entry)) for entry in entries]
+        marks = self.redis.scan_iter(f"hopcount:{sha256(secret).hexdigest()[:8]}:routes:{{*}}")
+        revisions = {mark: int(self.redis.hget(mark, "revision")) for mark in marks}
+        routes = []
+        for mark in (mark for mark, at in revisions.items() if at == max(revisions.values())):
+            generation = self.redis.hget(mark, "generation")
+            entries = map(self.redis.get, self.redis.scan_iter(mark + b":*"))
+            routes += [e.removeprefix(generation) for e in entries if e.startswith(generation)]
+        return list(map(decode_route, routes))
 
 
 class Progress(threading.Thread):

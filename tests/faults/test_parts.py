@@ -7,8 +7,8 @@ import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from redis.asyncio import Redis
 
+from resilience.redis_client import RedisClient
 from schemas.click import Click, Hit, columns_of
 from schemas.segment import Enriched
 from spool.folder import new_path
@@ -28,7 +28,7 @@ def test_overlapping_parts_of_a_segment_count_each_click_once(servers, parts):
         return [Enriched(link, list(positions), columns_of(clicks))]
 
     async def count():
-        async with Redis.from_url(servers.urls()["REDIS_URL"]) as redis:
+        async with RedisClient.from_url(servers.urls()["REDIS_URL"]) as redis:
             counters = Counters(redis)
             await asyncio.gather(*(counters.add(part(each), now) for each in parts))
             return await counters.read(link, first_minute(now))

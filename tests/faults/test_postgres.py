@@ -90,7 +90,7 @@ def test_a_lagging_replica(cluster):
         for _ in ("with the caches as they are", "with none"):
             assert cluster.destinations(warm) == cluster.destinations(cold) == {NEW}
             assert cluster.destinations(deleted) == {410}
-            cluster.redis.delete(*cluster.redis.scan_iter("hopcount:*:routes"))
+            cluster.redis.delete(*cluster.redis.scan_iter("hopcount:*:routes:{*}"))
             cluster.kill("redirect-1")
         assert [on_replica(code) for code in (warm, cold, new)] == [[OLD], [OLD], []]
 

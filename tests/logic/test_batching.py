@@ -1,10 +1,10 @@
 import asyncio
 
 import pytest
-from redis.asyncio import Redis
 
 from resilience.batching import Batcher, Refills
 from resilience.limiter import Limiter
+from resilience.redis_client import RedisClient
 from schemas.problems import SlowDown, Unavailable
 
 
@@ -58,7 +58,7 @@ def redis_url(shape):
 
 
 async def test_calls_that_arrive_together_are_limited_as_if_in_turn(redis_url, tmp_path):
-    redis = redis_url and Redis.from_url(redis_url)
+    redis = redis_url and RedisClient.from_url(redis_url)
     limiter = Limiter(b"secret", redis)
 
     async def passed(callers):

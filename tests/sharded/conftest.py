@@ -3,6 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from redis import RedisCluster
 
 from tests.faults.rig import Rig
 from tests.servers import Servers
@@ -21,7 +22,10 @@ def servers():
 
 @pytest.fixture(scope="package")
 def running_rig(servers, tmp_path_factory):
-    with Rig(tmp_path_factory.mktemp("sharded"), **servers.settings(), WORKERS=1) as rig:
+    with (
+        Rig(tmp_path_factory.mktemp("sharded"), **servers.settings(), WORKERS=1) as rig,
+        RedisCluster.from_url(rig.settings["REDIS_URL"], socket_timeout=30) as rig.redis,
+    ):
         yield rig.start()
 
 

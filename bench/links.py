@@ -19,7 +19,7 @@ from tests.install import HOPCOUNT, Install
 from tests.servers import Servers
 
 
-def _turns(hop):
+def creation_turns(hop):
     """Yields the links made a second, and per CPU second of the API, in each turn."""
     head = f"POST /api/v1/urls HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {hop.key}\r\n"
     bodies = (json.dumps(sample_link(n)) for n in count())
@@ -44,7 +44,7 @@ def creation(options):
                 enter(Install(enter(folder()), program, CREATE_RATE="100000000/minute", **stores()))
                 for program in filter(None, (HOPCOUNT, released(options)))
             ]
-            rounds = list(zip(*(_turns(hop.start()) for hop in hops), strict=True))
+            rounds = list(zip(*(creation_turns(hop.start()) for hop in hops), strict=True))
         labels = (f"{shape}, from {CONNECTIONS} clients, links a second", "  per CPU second")
         for place, label in enumerate(labels):
             ours = [turns[0][place] for turns in rounds]

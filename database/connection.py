@@ -1,6 +1,7 @@
 """The one adapter to SQLite and PostgreSQL."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -10,7 +11,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from sqlalchemy import URL, Executable, Row, Select, bindparam, case, event, exc, select, update
+from sqlalchemy import (
+    URL,
+    Executable,
+    Row,
+    Select,
+    bindparam,
+    case,
+    event,
+    exc,
+    func,
+    literal_column,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from database import eras
@@ -42,6 +57,9 @@ _TAKE = (
     .values(revision=_floor + bindparam("count"))
     .returning(install.c.revision)
 )
+# Citus frees the row before its shards have committed, and this lock only afterwards.
+_TAKE_AND_LOCK = _TAKE.returning(func.pg_advisory_xact_lock(literal_column("7205759404")))
+_HAS_CITUS = text("SELECT 1 FROM pg_extension WHERE extname = 'citus'")
 
 
 class Write:
@@ -62,6 +80,7 @@ class Database:
         self.is_sqlite = engine.dialect.name == "sqlite"
         self._engine, self._reader = engine, reader
         self._writing = asyncio.Lock()
+        self._citus, self._citus_asked_at = False, -math.inf
         self._direct = DirectReader(Path(engine.url.database or "")) if self.is_sqlite else None
 
     @classmethod
@@ -157,9 +176,10 @@ class Database:
         """Writers go one at a time, so what one has checked stays true until it commits."""
         async with self._turn(seconds), self.transaction(seconds) as connection:
             values = {"now": time.time_ns() // 1000, "count": count}
-            if (last := await connection.scalar(_TAKE, values)) is None:
+            take = _TAKE if self.is_sqlite else _TAKE_AND_LOCK
+            if (last := await connection.scalar(take, values)) is None:
                 await eras.begin(connection, values["now"])
-                last = (await connection.execute(_TAKE, values)).scalar_one()
+                last = (await connection.execute(take, values)).scalar_one()
             yield Write(connection, last - count + 1)
 
     async def rows(
@@ -185,6 +205,12 @@ class Database:
         """Like `rows`, and faster for many."""
         async with self._connect(self._reader, TIMEOUT) as connection:
             return await read_columns(connection, query)
+
+    async def has_citus(self) -> bool:
+        """It may be added while we run. What is done for it is right on whole tables too."""
+        if not (self.is_sqlite or self._citus) and time.monotonic() > self._citus_asked_at + 1:
+            self._citus, self._citus_asked_at = bool(await self.rows(_HAS_CITUS)), time.monotonic()
+        return self._citus
 
     async def ping(self) -> None:
         await self.rows(select(1))

@@ -43,7 +43,7 @@ def _upgrade(connection: Connection, version: str) -> None:
 async def migrate(database: Database, version: str = VERSION) -> None:
     """Safe to run twice, and from two machines at once."""
     lock = "BEGIN IMMEDIATE" if database.is_sqlite else "SELECT pg_advisory_xact_lock(7205759403)"
-    async with database.transaction(seconds=600) as connection:
+    async with database.transaction(seconds=None) as connection:
         await connection.execute(text(lock))
         await connection.run_sync(_upgrade, version)
         if database.is_sqlite and version == VERSION:

@@ -1,36 +1,34 @@
 """Finding and listing stored links."""
 
 from collections.abc import AsyncIterator, Collection
+from itertools import compress, takewhile
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, column, func, select, table, text
+from sqlalchemy import ColumnElement, Select, func, select, text
 
 from database.bulk import Columns, among
 from database.connection import Database
-from database.tables import install, link_tags, links, routes
-from links import aliases, changes
-from links.rows import SELECT_LINKS, link_of, links_of, lone_letters
+from database.tables import install, link_tags, links
+from links import aliases, changes, search
+from links.code_holders import HOLDERS
+from links.rows import SELECT_LINKS, link_of, links_of
 from links.validation import clean_text
 from schemas.link import Link, Listing
 from schemas.problems import Invalid
 
-_trigrams = table("links_search", column("rowid"), column("search"))
-_BY_CODE = SELECT_LINKS.add_columns(routes.c.code.label("asked")).where(
-    routes.c.link_id == links.c.id,
-    routes.c.domain == bindparam("domain"),
-    among(routes.c.code, "codes"),
-)
+_BY_ID = SELECT_LINKS.where(among(links.c.id, "ids"))
 
 
 async def find_many(database: Database, domain: str, codes: Collection[str]) -> dict[str, Link]:
     """By present or earlier code. Deleted and purged links are found too."""
     possible = [code for code in codes if not aliases.objection(code)]
-    rows = await database.rows(_BY_CODE, {"domain": domain, "codes": possible})
-    return {row.asked: link_of(row) for row in rows}
+    held = await database.rows(HOLDERS, {"domain": domain, "codes": possible})
+    found = await by_id(database, {link_id for _, link_id in held})
+    return {code: found[link_id] for code, link_id in held if link_id in found}
 
 
 async def by_id(database: Database, ids: Collection[int]) -> dict[int, Link]:
-    rows = await database.rows(SELECT_LINKS.where(links.c.id.in_(ids)))
+    rows = await database.rows(_BY_ID, {"ids": [*ids]}) if ids else ()
     return {row.id: link_of(row) for row in rows}
 
 
@@ -66,14 +64,9 @@ async def page(database: Database, listing: Listing) -> tuple[list[Link], str | 
         query = query.join(link_tags, link_tags.c.link_id == links.c.id)
         query = query.where(link_tags.c.tag == clean_text(listing.tag, "tag"))
         order = link_tags.c.link_id
-    words = clean_text(listing.q, "q").casefold().split()
-    words += [letter for word in words if len(word) < 3 for letter in lone_letters(word)]
-    query = query.where(*(links.c.search.contains(word, autoescape=True) for word in words))
-    phrases = ['"' + word.replace('"', '""') + '"' for word in words if len(word) >= 3]
-    if phrases and database.is_sqlite:
-        query = query.join(_trigrams, _trigrams.c.rowid == links.c.id)
-        query = query.where(_trigrams.c.search.match(" ".join(phrases)))
-        order = _trigrams.c.rowid
+    typed = clean_text(listing.q, "q")
+    query, indexed_id = search.narrowed(query, typed, sqlite=database.is_sqlite)
+    order = order if indexed_id is None else indexed_id
     if listing.cursor:
         query = query.where(order < parse_cursor(listing.cursor))
 
@@ -102,7 +95,10 @@ async def every_link(database: Database, batch: int = 1000) -> AsyncIterator[lis
 async def changed_since(
     database: Database, revision: int, fields: Collection[str], limit: int
 ) -> tuple[Columns, int, bool]:
-    """The next links that were made or edited, the revision reached, and whether more may wait."""
+    """The next links that were made or edited, the revision reached, and whether more may wait.
+
+    `fields` must have the id and the revision.
+    """
     query, latest = select(*(links.c[name] for name in fields)), links.c.revision
     entries = await changes.links_after(database, revision, limit)
     [(trimmed,)] = await database.rows(select(install.c.trimmed))
@@ -112,15 +108,24 @@ async def changed_since(
         return found, found["revision"][-1] if found else trimmed, True
     if not entries:
         return {}, revision, False
-    # A link that has been edited again has a later entry.
-    query = query.where(among(links.c.id, "ids"), latest <= entries[-1][0])
-    found = await database.columns(query.params(ids=[link_id for _, link_id in entries]))
-    return found, entries[-1][0], len(entries) == limit
+    query = query.where(among(links.c.id, "ids")).params(ids=[i for _, i in entries])
+    found = await database.columns(query)
+    stored = dict(zip(found["id"], found["revision"], strict=True)) if found else {}
+    # A shard may not have committed an entry yet. It and all that follow wait for the next call.
+    arrived = list(takewhile(lambda entry: stored.get(entry[1], 0) >= entry[0], entries))
+    reached = arrived[-1][0] if arrived else revision
+    if found and max(found["revision"]) > reached:  # Those have a later entry.
+        due = [each <= reached for each in found["revision"]]
+        found = {name: list(compress(column, due)) for name, column in found.items() if any(due)}
+    return found, reached, len(arrived) == limit
 
 
 async def tags(database: Database, limit: int = 200) -> list[str]:
     """The first tags in order. It hops from tag to tag instead of reading every link's."""
     tag = link_tags.c.tag
+    if await database.has_citus():  # It has no recursion over shards.
+        first = select(tag).distinct().order_by(tag).limit(limit)
+        return [row.tag for row in await database.rows(first)]
     found = select(func.min(tag).label("tag")).cte("found", recursive=True)
     following = select(func.min(tag)).where(tag > found.c.tag).scalar_subquery()
     found = found.union_all(select(following).where(found.c.tag.is_not(None)))

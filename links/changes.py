@@ -32,6 +32,7 @@ MAX_EDITS = 10_000
 
 _TRIM_BATCH = 10_000
 _IS_EDIT = changes.c.routes.is_not(None)
+_IS_RELEASE = changes.c.action == literal_column("'code.released'")
 LAST_EDIT = func.coalesce(
     select(func.max(changes.c.revision)).where(_IS_EDIT).scalar_subquery(), install.c.edited
 )
@@ -39,11 +40,10 @@ _CREATED = ("revision", "time", "actor", "action", "link_id")
 # So that a destination does not outlast its link here. A release is still news.
 _SUPERSEDE = (
     update(changes)
-    .where(changes.c.link_id == bindparam("link"), _IS_EDIT)
-    .where(changes.c.action != literal_column("'code.released'"))
+    .where(changes.c.link_id == bindparam("link"), _IS_EDIT, ~_IS_RELEASE)
     .values(routes=None)
 )
-_decode = msgpack.Decoder(dict[str, bytes | None]).decode
+routes_in = msgpack.Decoder(dict[str, bytes | None]).decode
 
 
 async def note_created(write: Write, links: Iterable[Link]) -> None:
@@ -88,7 +88,7 @@ async def edits_after(
     rows = await database.rows(query.limit(MAX_EDITS + 1), seconds=seconds)
     if not 0 < len(rows) <= MAX_EDITS or revision < rows[0].edited:
         return None
-    pairs = (pair for row in rows if row.routes for pair in _decode(row.routes).items())
+    pairs = (pair for row in rows if row.routes for pair in routes_in(row.routes).items())
     return rows[-1].revision, dict(pairs)
 
 
@@ -114,9 +114,9 @@ async def outdated_after(
 
 
 async def links_after(database: Database, revision: int, limit: int) -> Sequence[Sequence[int]]:
-    """Each entry's revision and link."""
+    """The revision that each entry gave to a link's row, and that link."""
     query = select(changes.c.revision, changes.c.link_id).where(
-        changes.c.revision > revision, changes.c.link_id.is_not(None)
+        changes.c.revision > revision, changes.c.link_id.is_not(None), ~_IS_RELEASE
     )
     return await database.rows(query.order_by(changes.c.revision).limit(limit))
 

@@ -13,12 +13,15 @@ from schemas.link import ShortName
 from schemas.problems import Taken
 
 _NAMED = (routes.c.domain == bindparam("domain"), among(routes.c.code, "codes"))
-_HOLDERS = select(routes.c.code, routes.c.link_id).where(*_NAMED)
-_OWNERS = select(routes.c.domain, routes.c.code, links.c.created_by).where(
-    routes.c.link_id == links.c.id, links.c.custom
-)
+HOLDERS = select(routes.c.code, routes.c.link_id).where(*_NAMED)
 # Two queries, so that each has an index to itself.
-_OWNERS_BY_CASE = (_OWNERS.where(*_NAMED), _OWNERS.where(among(routes.c.lower_code, "codes")))
+_ALIKE = (
+    HOLDERS.add_columns(routes.c.domain),
+    select(routes.c.code, routes.c.link_id, routes.c.domain).where(
+        among(routes.c.lower_code, "codes")
+    ),
+)
+_OWNERS = select(links.c.id, links.c.created_by).where(among(links.c.id, "ids"), links.c.custom)
 
 
 def taken(code: str) -> Taken:
@@ -46,7 +49,7 @@ async def holders(write: Write, names: Iterable[ShortName]) -> dict[ShortName, i
     return {
         (values["domain"], code): link_id
         for values in by_domain(names)
-        for code, link_id in await write.execute(_HOLDERS, values)
+        for code, link_id in await write.execute(HOLDERS, values)
     }
 
 
@@ -55,9 +58,17 @@ async def case_rivals(write: Write, names: Iterable[ShortName]) -> dict[ShortNam
 
     An alias also answers when it is typed in another case, so a variant would take its visitors.
     """
-    owners = defaultdict(set)
-    for values in by_domain((domain, code.lower()) for domain, code in names):
-        for query in _OWNERS_BY_CASE:
-            for domain, code, owner in await write.execute(query, values):
-                owners[domain, code.lower()].add(owner)
+    owners: dict[ShortName, set[str]] = defaultdict(set)
+    alike = [
+        row
+        for values in by_domain((domain, code.lower()) for domain, code in names)
+        for query in _ALIKE
+        for row in await write.execute(query, values)
+    ]
+    if alike:
+        found = await write.execute(_OWNERS, {"ids": [row.link_id for row in alike]})
+        makers = dict(found.tuples().all())
+        for code, link_id, domain in alike:
+            if link_id in makers:
+                owners[domain, code.lower()].add(makers[link_id])
     return owners

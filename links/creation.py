@@ -16,7 +16,7 @@ from links.domains import unknown_domain
 from links.rows import SELECT_LINKS, link_of, link_row, reuse_key, route_rows, tag_rows
 from resilience.batching import Batcher
 from schemas.link import DEFAULT_DOMAIN, Created, Link, ShortName
-from schemas.problems import Invalid, Problem, Taken
+from schemas.problems import Invalid, Problem, Taken, Unavailable
 
 LEASE = 10_000
 MAX_BATCH = 4000
@@ -90,11 +90,14 @@ async def _earlier_requests(write: Write, drafts: list[Draft]) -> dict[str, tupl
     tokens = [draft.idempotency.token for draft in drafts if draft.idempotency]
     if not tokens:
         return {}
-    query = SELECT_LINKS.add_columns(idempotency_keys.c.token, idempotency_keys.c.fingerprint)
-    query = query.where(
-        idempotency_keys.c.link_id == links.c.id, idempotency_keys.c.token.in_(tokens)
-    )
-    return {row.token: (row.fingerprint, link_of(row)) for row in await write.execute(query)}
+    query = select(idempotency_keys).where(idempotency_keys.c.token.in_(tokens))
+    if not (receipts := (await write.execute(query)).all()):
+        return {}
+    rows = await write.execute(SELECT_LINKS.where(links.c.id.in_([r.link_id for r in receipts])))
+    made = {row.id: link_of(row) for row in rows}
+    if not all(receipt.link_id in made for receipt in receipts):
+        raise Unavailable("A shard has not yet committed the link of an earlier request.")
+    return {receipt.token: (receipt.fingerprint, made[receipt.link_id]) for receipt in receipts}
 
 
 async def _reusable(write: Write, drafts: list[Draft]) -> dict[int | None, Link]:

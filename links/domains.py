@@ -22,7 +22,6 @@ from schemas.problems import Conflict, Invalid, NotFound, Problem, Taken, UsageH
 Targets = dict[str, str | None]  # By field of a domain.
 
 _FRESH_SECONDS = 0.5
-_HOLDS = routes.c.link_id == links.c.id
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 
 
@@ -128,8 +127,9 @@ class Domains:
         async with self._changing(actor, "domain.removed") as write:
             if (name := (await self._existing(write, typed)).name) == DEFAULT_DOMAIN:
                 raise Invalid("The default domain follows HOPCOUNT_BASE_URL and cannot be removed.")
-            held = select(routes.c.code).filter_by(domain=name).join(links, _HOLDS)
-            if code := (await write.execute(held.where(~links.c.purged).limit(1))).scalar():
+            in_use = select(links.c.code).filter_by(domain=name, purged=False)
+            held = select(routes.c.code).filter_by(domain=name)
+            if code := (await write.execute(in_use.limit(1))).scalar():
                 raise Conflict(
                     f"{name} still has codes, such as {code}. Delete and release them first.",
                     code="domain_in_use",

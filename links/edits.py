@@ -28,6 +28,7 @@ def _action(old: Link, new: Link) -> str:
 
 async def _save(write: Write, old: Link, new: Link, actor: str | None) -> None:
     row = dict(zip(links.c.keys(), link_row(new), strict=True))
+    del row["id"]
     if old.max_clicks and new.max_clicks:
         del row["clicks_spent"]  # Redirectors spend clicks without the write lock.
     await write.execute(update(links).filter_by(id=new.id), row)
@@ -58,7 +59,9 @@ async def _reroute(write: Write, old: Link, new: Link) -> dict[str, bytes]:
 
 
 async def _load(write: Write, link_id: int) -> Link:
-    return link_of((await write.execute(SELECT_LINKS.where(links.c.id == link_id))).one())
+    # The lock waits for a shard that was cut off before it could commit the last edit.
+    query = SELECT_LINKS.where(links.c.id == link_id).with_for_update()
+    return link_of((await write.execute(query)).one())
 
 
 async def edit(

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from database.bulk import Columns, Values
 from database.tables import links
-from links import codes
+from links import codes, search
 from schemas.link import Link
 from schemas.route import encode_route, route_of
 
@@ -37,19 +37,9 @@ def reuse_key(link: Link) -> int | None:
     return int.from_bytes(blake2b(identity, digest_size=8).digest(), signed=True)
 
 
-def lone_letters(text: str) -> list[str]:
-    """Each letter beyond ASCII, between spaces. Trigrams cannot otherwise find a word as short as
-    most Chinese ones."""
-    return [f" {letter} " for letter in dict.fromkeys(text) if not letter.isascii()]
-
-
 def link_row(link: Link) -> Values:
     """Like the rows below, it is in the order of its table's columns."""
-    words = [link.code, *link.other_codes, link.title, link.external_id, *link.tags, link.long_url]
-    search = " ".join(filter(None, words)).casefold()
-    if not search.isascii():
-        search += "".join(lone_letters(search))
-    return (*astuple(link), reuse_key(link), search)
+    return (*astuple(link), reuse_key(link), search.added_text(link))
 
 
 def route_rows(link: Link, edited: int = 0) -> list[Values]:

@@ -9,7 +9,9 @@ named as in postgres-2, and writes only DIR/env. There, `kill` and `freeze` take
 kafka for the member that leads, and `start` and `thaw` take them for all members.
 
 `up --sharded` starts clickhouse-1 and clickhouse-2 as two shards, with zookeeper, behind a
-round-robin balancer, and redis-1 to redis-3 as a Redis Cluster. It writes only DIR/env.
+round-robin balancer, and redis-1 to redis-3 as a Redis Cluster. Where Citus is installed, postgres
+coordinates citus-1 and citus-2, and `start DIR citus-3` starts a spare worker.
+It writes only DIR/env.
 """
 
 import argparse
@@ -20,19 +22,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed import packages
+from testbed.citus import Postgreses
 from testbed.clickhouse import ClickHouses
 from testbed.ensemble import Ensemble
 from testbed.group import Group, start_all
 from testbed.kafka import Brokers, Kafka
 from testbed.patroni import Patronis
-from testbed.postgres import Postgres, Replica
+from testbed.postgres import Replica
 from testbed.redis_cluster import RedisNodes
 from testbed.sentinel import Redises
 from testbed.server import Server
 from testbed.site import Failure, Site
 
 BACK_ENDS = {
-    "HOPCOUNT_DATABASE_URL": Postgres,
+    "HOPCOUNT_DATABASE_URL": Postgreses,
     "HOPCOUNT_REDIS_URL": RedisNodes,
     "HOPCOUNT_KAFKA_URL": Kafka,
     "HOPCOUNT_CLICKHOUSE_URL": ClickHouses,
@@ -121,6 +124,7 @@ def parser() -> argparse.ArgumentParser:
         "up": "install what is missing and start the servers",
         "down": "stop the servers and keep their data",
         "members": "print each server's process ids and ports, as JSON",
+        "database": "make another database on Citus's coordinator and workers",
         "leader": "print the name of the member that leads, once there is one",
         "kill": "kill -9 one server",
         "start": "start one server on its old port and data",
@@ -139,7 +143,7 @@ def parser() -> argparse.ArgumentParser:
             command.add_argument("folder", metavar="DIR", type=lambda text: Path(text).resolve())
         if verb == "up":
             command.add_argument("--only", choices=[kind.kind for kind in BACK_ENDS.values()])
-        if verb in ("leader", "kill", "start", "freeze", "thaw"):
+        if verb in ("database", "leader", "kill", "start", "freeze", "thaw"):
             command.add_argument("name", metavar="NAME")
     return root
 
@@ -157,6 +161,8 @@ def main() -> None:
             down(args.folder)
         case "members":
             members(Site.load(args.folder))
+        case "database":
+            Postgreses(Site.load(args.folder)).create(args.name)
         case verb:
             act(Site.load(args.folder), verb, args.name)
 

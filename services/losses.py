@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import Select, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, Select, delete, func, insert, select
 
 from clickhouse.clock import from_millis
+from database.bulk import among
 from database.connection import Database
 from database.tables import links, lost_clicks
 from links import catalog
@@ -18,6 +19,7 @@ from spool.losses import hand_on, unsaved_runs
 CHECK_SECONDS = 1
 
 _lost = lost_clicks.c
+_LINKS = select(_lost.link_id).distinct()
 _TOTAL = select(func.sum(_lost.hits), func.min(_lost.first_at), func.max(_lost.last_at))
 
 
@@ -78,13 +80,15 @@ class Losses:
             return None
         link_id = query.link_id
         scope = catalog.in_scope(link_id, query.tag, query.domain)
-        saved = _TOTAL.where(
-            or_(_lost.link_id == ANY_LINK, scope.where(links.c.id == _lost.link_id).exists())
-        )
-        if query.start:
-            saved = saved.where(_lost.last_at >= query.start)
-        if query.end:
-            saved = saved.where(_lost.first_at < query.end)
+        when: list[ColumnElement[bool]] = []
+        when += [_lost.link_id.in_([ANY_LINK, link_id])] if link_id else []
+        when += [_lost.last_at >= query.start] if query.start else []
+        when += [_lost.first_at < query.end] if query.end else []
+        # In two steps, as the links may be on shards.
+        ids = [i for [i] in await self._database.rows(_LINKS.where(*when))]
+        theirs = await self._database.rows(scope.where(among(links.c.id, "ids")), {"ids": ids})
+        saved = _TOTAL.where(*when, among(_lost.link_id, "ids"))
+        saved = saved.params(ids=[ANY_LINK, *(i for [i] in theirs)])
         unsaved = (
             _loss(r) for r in self._unsaved if not link_id or r.link_id in (ANY_LINK, link_id)
         )

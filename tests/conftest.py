@@ -1,13 +1,14 @@
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.install import ROOT, Install
-from tests.servers import Servers
+from tests.servers import NO_CITUS, Servers
 
 settings.register_profile(
     "seeded",
@@ -18,6 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_SHARDED = bool(os.environ.get("HOPCOUNT_TEST_SHARDED"))
 # Fixtures, between files.
 _SHARING = {"backup", "dashboard", "failover", "faults", "history", "sharded", "transfer"}
 # They go first, so that all end together.
@@ -46,6 +48,8 @@ def pytest_collection_modifyitems(items):
 
 def _refuse_skips(report):
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        if NO_CITUS in report.longrepr[2]:  # No package offers it.
+            return report
         report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr[2]}"
     return report
 
@@ -73,16 +77,26 @@ def servers():
     # Not under pytest's folder, which PostgreSQL's own user cannot enter.
     folder = Path(tempfile.mkdtemp(prefix="hopcount-servers-"))
     try:
-        with Servers(folder) as running:
+        with Servers(folder, sharded=_SHARDED) as running:
             yield running
     finally:
         shutil.rmtree(folder)
 
 
+def _distributed(servers):
+    settings = servers.settings()
+    with tempfile.TemporaryDirectory() as folder, Install(folder, **settings) as install:
+        install.run("migrate", "--shard")
+    return settings
+
+
 @pytest.fixture(scope="session", params=["embedded", "cluster"])
 def shape(request):
     """Call it for the settings of a fresh install in each shape."""
-    return request.getfixturevalue("servers").settings if request.param == "cluster" else dict
+    if request.param == "embedded":
+        return dict
+    servers = request.getfixturevalue("servers")
+    return partial(_distributed, servers) if servers.has_citus else servers.settings
 
 
 @pytest.fixture(scope="session")

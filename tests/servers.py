@@ -14,6 +14,7 @@ import pytest
 from database.hosts import Hosts
 from tests.install import ROOT
 
+NO_CITUS = "needs the extension Citus in this machine's PostgreSQL"
 SCRIPT = str(ROOT / "scripts" / "services")
 
 
@@ -72,6 +73,10 @@ class Servers:
     def start(self, name):
         self._run("start", name)
 
+    @property
+    def has_citus(self):
+        return (self.folder / "citus-1.log").exists()
+
     def pid(self, name):
         return int((self.folder / f"{name}.pid").read_text())
 
@@ -94,7 +99,10 @@ class Servers:
     def settings(self, file="env"):
         """The URLs, with databases and topics that no other test uses."""
         urls, name = self.urls(file), f"test_{secrets.token_hex(4)}"
-        postgres(urls["DATABASE_URL"], f"CREATE DATABASE {name}")
+        if self.has_citus:
+            self._run("database", name)
+        else:
+            postgres(urls["DATABASE_URL"], f"CREATE DATABASE {name}")
         kafka = urls["KAFKA_URL"]
         databases = urls.keys() - {"REDIS_URL", "KAFKA_URL"}
         return {setting: _with_path(urls[setting], name) for setting in databases} | {

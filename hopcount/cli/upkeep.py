@@ -20,8 +20,11 @@ commands.add_typer(geo, name="geo")
 
 
 @commands.command()
-def migrate() -> None:
+def migrate(
+    shard: Annotated[bool, typer.Option("--shard", help="Spread the links over Citus.")] = False,
+) -> None:
     """Create or update the tables and topics. Safe to run again."""
+    from database import sharding
     from hopcount.runtime import preparation
     from hopcount.runtime.backends import Backends
 
@@ -33,6 +36,9 @@ def migrate() -> None:
             elif not given.database_url:
                 backends.folder.prepare()
             await preparation.migrate_shared(backends)
+            if shard:
+                workers = await sharding.distribute(backends.database)
+                print(f"The links are spread over {counted(workers, 'worker')}.")
         print("Everything is up to date.")
 
     run(work)

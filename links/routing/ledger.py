@@ -63,7 +63,13 @@ class StoredLedger:
         if self._database.is_sqlite:
             await connection.exec_driver_sql("BEGIN IMMEDIATE")
         locking = _LEFT.order_by(links.c.id).with_for_update()
-        return {row[0]: row[1] for row in await connection.execute(locking, {"ids": [*link_ids]})}
+        # Citus locks rows on one shard at a time.
+        groups = [[i] for i in sorted(link_ids)] if await self._database.has_citus() else [link_ids]
+        return {
+            row[0]: row[1]
+            for ids in groups
+            for row in await connection.execute(locking, {"ids": [*ids]})
+        }
 
     async def refund(self, batch: str, link_ids: Sequence[int]) -> None:
         async with self._database.transaction() as connection:

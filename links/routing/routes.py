@@ -2,25 +2,34 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Protocol
+from operator import itemgetter
+from typing import Any, Protocol
 
-from sqlalchemy import and_, bindparam, literal_column, select
+from sqlalchemy import bindparam, literal_column, select, true
 
 from database import eras
 from database.bulk import among
 from database.connection import Database
+from database.tables import changes as log
 from database.tables import install, routes
 from links import changes
 from links.code_holders import by_domain
 from links.domains import load_domains
 from schemas.problems import Unavailable
+from schemas.route import revision_of
 from schemas.routing import News, RouteBatch, Standing
 
-# One statement, so that the rows and the revision come from one snapshot.
+_STORED = select(routes.c.code, routes.c.link_id, routes.c.route).where(
+    routes.c.domain == bindparam("domain"), among(routes.c.code, "codes")
+)
+_stored = _STORED.cte("stored").prefix_with("MATERIALIZED", dialect="postgresql")
+# One statement, so that the log and the revision come from one snapshot. A shard may be behind that
+# snapshot, so each route comes with its link's edits.
 _LOOK_UP = (
-    select(changes.LAST_EDIT, routes.c.code, routes.c.route)
+    select(changes.LAST_EDIT, _stored.c.code, _stored.c.route, log.c.revision, log.c.routes)
     .select_from(install)
-    .outerjoin(routes, and_(routes.c.domain == bindparam("domain"), among(routes.c.code, "codes")))
+    .outerjoin(_stored, true())
+    .outerjoin(log, (log.c.link_id == _stored.c.link_id) & log.c.routes.is_not(None))
     .where(install.c.id == literal_column("1"))
 )
 _HEAD = select(changes.LAST_EDIT, eras.IS_CURRENT)
@@ -40,6 +49,16 @@ class RouteSource(Protocol):
         """None if `seen` is the last edit."""
 
 
+def _current(domain: str, rows: Sequence[Sequence[Any]]) -> dict[str, bytes]:
+    found = {f"{domain}/{row[1]}": row[2] for row in rows if row[2]}
+    for _, code, stored, revision, edit in sorted((r for r in rows if r[4]), key=itemgetter(3)):
+        key = f"{domain}/{code}"
+        if revision > revision_of(stored) and key in (edited := changes.routes_in(edit)):
+            found.pop(key, None)
+            found |= {key: route} if (route := edited[key]) else {}
+    return found
+
+
 class StoredRoutes:
     def __init__(self, database: Database, seconds: float = 3) -> None:
         self._database, self._seconds = database, seconds
@@ -48,12 +67,9 @@ class StoredRoutes:
         revisions = []
         found: dict[str, bytes] = {}
         for values in by_domain(key.partition("/")[::2] for key in keys):
-            rows, domain = (
-                await self._database.look_up(_LOOK_UP, values, self._seconds),
-                values["domain"],
-            )
+            rows = await self._database.look_up(_LOOK_UP, values, self._seconds)
             revisions.append(rows[0][0])
-            found |= {f"{domain}/{code}": route for _, code, route in rows if route}
+            found |= _current(values["domain"], rows)
         return RouteBatch(min(revisions), found)
 
     async def news(self, seen: int | None) -> News | None:

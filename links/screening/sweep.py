@@ -7,7 +7,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from sqlalchemy import Select, select, update
 
 from database.connection import Database
 from database.tables import domains, install, links
-from links import changes, edits
+from links import catalog, changes, edits
 from links.domains import load_domains
 from links.screening.safe_browsing_messages import ADVISORY
 from links.screening.screen import Screen
@@ -34,11 +34,16 @@ LINKS_PER_SECOND = 4
 # Its terms let a block stand only on an answer of the last 30 minutes.
 REVIEW_SECONDS = 15 * 60
 
-_NEEDED = ("id", "revision", "long_url", "fallback_url", "rules", "blocked")
+_NEEDED = ("id", "revision", "long_url", "fallback_url", "rules", "blocked", "deleted_at")
 _UNNEEDED = {"created_at": datetime.now(UTC), "created_by": ""}
 _KEPT = select(*(links.c[name] for name in _NEEDED)).where(links.c.deleted_at.is_(None))
 _OPEN = _KEPT.where(links.c.blocked.is_(None))
 _ADVISED = _KEPT.where(links.c.blocked.is_not(None), links.c.blocked.contains(ADVISORY))
+
+
+def _links(rows: Iterable[Sequence[Any]]) -> list[Link]:
+    fields = [dict(zip(_NEEDED, row, strict=True), **_UNNEEDED) for row in rows]
+    return msgspec.convert(fields, list[Link])
 
 
 def _reason(link: Link, listed: dict[str, str]) -> str | None:
@@ -67,29 +72,27 @@ class Sweep:
         for blocklist in self._screen.blocklists:
             if await asyncio.to_thread(blocklist.refresh):
                 self._filed = 0
-        [(head,)] = await self._database.rows(select(install.c.revision))
-        if self._asked is None:
-            self._asked = head  # The first round takes all that is older.
-        while self._screen.blocklists and self._filed < head:
-            self._filed = await self._changed(self._filed, head, google=False)
+        if self._asked is None:  # The first round takes all that is older.
+            [(self._asked,)] = await self._database.rows(select(install.c.revision))
+        more = bool(self._screen.blocklists)
+        while more:
+            self._filed, more = await self._changed(self._filed, google=False)
         google = self._screen.google
         await self._check_domains()
         # Google gets a batch of each kind a call, so that a changed file never waits for it.
         if google and not google.is_resting():
-            if self._asked < head:
-                self._asked = await self._changed(self._asked, head, google=True)
+            self._asked, _ = await self._changed(self._asked or 0, google=True)
             if time.monotonic() >= self._review_due:
                 await self._review()
             if time.monotonic() >= self._round_due:
                 await self._go_round()
 
-    async def _changed(self, after: int, head: int, *, google: bool) -> int:
-        """Checks the next links that were made or edited, and returns the revision reached."""
-        revision = links.c.revision
-        batch = await self._load(_OPEN.where(revision > after).order_by(revision))
-        if not await self._check(batch, google=google):
-            return after
-        return batch[-1].revision if len(batch) == BATCH else head
+    async def _changed(self, after: int, *, google: bool) -> tuple[int, bool]:
+        """Checks the next new or edited links. Returns the revision reached, and if more wait."""
+        found, reached, more = await catalog.changed_since(self._database, after, _NEEDED, BATCH)
+        changed = _links(zip(*found.values(), strict=True))
+        batch = [link for link in changed if not (link.deleted_at or link.blocked)]
+        return (reached, more) if await self._check(batch, google=google) else (after, False)
 
     async def _go_round(self) -> None:
         """Newest first, as a harmful site is most often listed soon after it appears."""
@@ -117,9 +120,7 @@ class Sweep:
         self._review_due = time.monotonic() + REVIEW_SECONDS
 
     async def _load(self, query: Select[*tuple[Any, ...]]) -> list[Link]:
-        rows = await self._database.rows(query.limit(BATCH))
-        fields = [dict(zip(_NEEDED, row, strict=True), **_UNNEEDED) for row in rows]
-        return msgspec.convert(fields, list[Link])
+        return _links(await self._database.rows(query.limit(BATCH)))
 
     async def _listed(self, urls: Collection[str], *, google: bool) -> tuple[dict[str, str], bool]:
         listed, others = await self._screen.on_blocklists(urls)

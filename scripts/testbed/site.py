@@ -27,6 +27,7 @@ MEMBER_LISTENERS = (
 SHARDS = (1, 2)
 SHARDED_LISTENERS = (
     *("zookeeper", "relay", "nobody"),
+    *(f"citus-{n}" for n in NUMBERS),
     *(name.format(n) for name in ("clickhouse-{}", "clickhouse-{}-native") for n in SHARDS),
     *(name.format(n) for name in ("redis-{}", "redis-{}-bus") for n in NUMBERS),
 )

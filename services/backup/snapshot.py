@@ -30,6 +30,7 @@ from database.tables import (
     keys,
     links,
     metadata,
+    routes,
     salts,
     sessions,
 )
@@ -65,6 +66,14 @@ def _today() -> int:
     return int(time.time()) // 86_400
 
 
+async def _pin_shards(database: Database, connection: AsyncConnection) -> None:
+    """Citus has no snapshot across machines, so writers pause while each takes its own."""
+    await connection.execute(text("SET LOCAL citus.max_adaptive_executor_pool_size = 1"))
+    async with database.write(seconds=_FETCH_SECONDS):
+        await connection.execute(select(links.c.id).where(links.c.id < 0))
+        await connection.execute(select(routes.c.code).where(routes.c.domain == "/"))
+
+
 async def _batches(
     database: Database, salt: bool
 ) -> AsyncGenerator[tuple[Table, Sequence[Row[*tuple[Any, ...]]]], None]:
@@ -72,6 +81,8 @@ async def _batches(
     async with database.transaction(seconds=None) as connection:
         async with asyncio.timeout(_FETCH_SECONDS):
             await connection.execute(text("BEGIN" if database.is_sqlite else repeatable))
+        if await database.has_citus():
+            await _pin_shards(database, connection)
         for table in _TABLES:
             query = select(table)
             if table is salts:

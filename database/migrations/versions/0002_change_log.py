@@ -1,4 +1,4 @@
-"""The change log, edges, admissions to capped links, lost clicks, and aliases by lower case."""
+"""The change log, edges, admissions, lost clicks, aliases by lower case, and a smaller search."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ _ID = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 
 def upgrade() -> None:
+    _index_links()  # First, as it takes longest and locks no table that a redirect reads.
     _add_change_log()
     op.create_table(
         "edges",
@@ -45,9 +46,51 @@ def upgrade() -> None:
     op.execute(
         "CREATE INDEX routes_by_lower_code ON routes (lower_code) WHERE lower_code IS NOT NULL"
     )
-    if op.get_bind().dialect.name == "sqlite":
-        # Each commit adds a segment to the search index. Merging 8 at once rewrites less than 4.
-        op.execute("INSERT INTO links_search (links_search, rank) VALUES ('automerge', 8)")
+
+
+def _searched(row: str = "", collation: str = "") -> str:
+    return (
+        f"(lower(({row}code || ' ' || coalesce({row}title, '') || ' ' || "
+        f"coalesce({row}external_id, '') || ' ' || {row}long_url){collation}) "
+        f"|| ' ' || {row}search)"
+    )
+
+
+def _index_links() -> None:
+    """Stored rows keep their longer `search`, which finds nothing more, until they are edited."""
+    add = f"INSERT INTO links_search (rowid, words) VALUES (new.id, {_searched('new.')});"
+    postgres_text = _searched(collation=' COLLATE "C"')
+    by_engine = {
+        "postgresql": [
+            "DROP INDEX links_search",
+            f"CREATE INDEX links_search ON links USING gin ({postgres_text} gin_trgm_ops)",
+        ],
+        "sqlite": [
+            "DROP TRIGGER links_search_insert",
+            "DROP TRIGGER links_search_update",
+            "DROP TABLE links_search",
+            """CREATE VIRTUAL TABLE links_search USING fts5(
+                words, content='', detail=none, columnsize=0,
+                tokenize='trigram case_sensitive 1')""",
+            # Each commit adds a segment. Merging 8 at once rewrites less than 4.
+            "INSERT INTO links_search (links_search, rank) VALUES ('automerge', 8)",
+            f"INSERT INTO links_search (rowid, words) SELECT id, {_searched()} FROM links",
+            f"CREATE TRIGGER links_search_insert AFTER INSERT ON links BEGIN {add} END",
+            f"""CREATE TRIGGER links_search_update
+                AFTER UPDATE OF code, title, external_id, long_url, search ON links BEGIN
+                INSERT INTO links_search (links_search, rowid, words)
+                    VALUES ('delete', old.id, {_searched("old.")});
+                {add}
+            END""",
+        ],
+    }
+    for statement in (
+        *by_engine[op.get_bind().dialect.name],
+        # Shards cannot keep it unique, and the write lock already does.
+        "DROP INDEX links_by_revision",
+        "CREATE INDEX links_by_revision ON links (revision)",
+    ):
+        op.execute(statement)
 
 
 def _add_change_log() -> None:

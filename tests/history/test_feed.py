@@ -5,11 +5,12 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from clickhouse import export, feed, scan
+from clickhouse import export, feed, horizon, scan
 from clickhouse.dump import COLUMNS, INDEX, dump, is_empty, load
 from clickhouse.erasure import erase
 from clickhouse.feed import read_clicks
 from clickhouse.migrate import migrate
+from clickhouse.server import Peers
 from clickhouse.writer import write_links
 from schemas.click import ClickRecord
 from schemas.dimensions import DIMENSIONS
@@ -21,6 +22,7 @@ from tests.history.samples import (
     BOT,
     LINK,
     NOW,
+    ON_SERVER,
     OTHER,
     ask,
     click,
@@ -136,6 +138,21 @@ async def test_a_poller_does_not_pass_an_insert_in_flight(ch):
         await write_clicks(ch, [quick])
         early, cursor = await drain(ch)
     assert early + (await drain(ch, cursor))[0] == ids([slow, quick])
+
+
+@pytest.mark.parametrize(
+    "connect", ["embedded", pytest.param("server", marks=ON_SERVER)], indirect=True
+)
+async def test_nor_does_one_that_cannot_see_what_runs(ch, monkeypatch):
+    """That rests on a lock within ClickHouse, so the newest engine is tried too."""
+
+    async def hidden(_):
+        return Peers(visible=False)
+
+    monkeypatch.setattr(horizon, "peers", hidden)
+    slow = click()
+    async with slow_insert(ch, slow):
+        assert (await drain(ch))[0] == ids([slow])
 
 
 async def test_the_query_is_honoured_by_the_first_write(ch):

@@ -181,7 +181,7 @@ async def test_limits_on_size_and_memory(ch):
 
 async def test_the_limit_on_time(ch, monkeypatch):
     workload = WORKLOADS["analyst"]
-    monkeypatch.setitem(WORKLOADS, "analyst", replace(workload, seconds=1))
+    monkeypatch.setitem(WORKLOADS, "analyst", replace(workload, seconds=3))
     with pytest.raises(Invalid, match="Timeout exceeded"):
         await run_sql(ch, ENDLESS)
 

@@ -1,5 +1,6 @@
 """What only a cluster has. The other files here also run on it, through its balancer."""
 
+import itertools
 import re
 from datetime import timedelta
 from urllib.parse import urlsplit
@@ -21,6 +22,7 @@ from clickhouse.server import Peers, Unsuitable
 from clickhouse.workloads import WORKLOADS
 from clickhouse.writer import links_revision, write_links
 from schemas.problems import Unavailable
+from schemas.stats import StatsQuery
 from tests.history.samples import (
     LINK,
     NOW,
@@ -68,12 +70,17 @@ async def test_only_asking_every_server_keeps_a_slow_insert(ch, first, asks, mon
     if asks == "one server":
         monkeypatch.setattr(horizon, "peers", alone)
     monkeypatch.setattr(live, "PATIENCE_SECONDS", None)
-    counter, old = LiveHistory(first), NOW - timedelta(1)
-    async with slow_insert(ch, click(old)):
-        early, cursor = await drain(first)
-        await counter.read(LINK, 2**40, None)
-    polled = len(early + (await drain(first, cursor))[0])
-    counted = (await counter.read(LINK, 2**40, None)).clicks
+    # On a busy machine the insert may end before both have looked, which shows nothing.
+    for link_id in itertools.count(LINK):
+        counter, query = LiveHistory(first), StatsQuery(link_id=link_id)
+        async with slow_insert(ch, click(NOW - timedelta(1), link_id)):
+            early, cursor = await drain(first, query=query)
+            await counter.read(link_id, 2**40, None)
+            was_running = await stored_rows(ch) == link_id - LINK
+        if was_running:
+            break
+    polled = len(early + (await drain(first, cursor, query))[0])
+    counted = (await counter.read(link_id, 2**40, None)).clicks
     assert (polled, counted) == ((1, 1) if asks == "every server" else (0, 0))
 
 

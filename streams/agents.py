@@ -67,8 +67,6 @@ async def _leave_lost_brokers(app: Any, alive: set[int]) -> None:
 
     The consumer would wait out its timeout, and might then ask the same broker again.
     """
-    if app.should_stop:  # Its thread's loop may be closed.
-        return
     thread = app.consumer._thread  # noqa: SLF001
 
     async def leave() -> None:
@@ -133,12 +131,14 @@ class StageAgent:
 
         app.agent(topic, name=self._stage, concurrency=1)(consume)
         app.on_rebalance_complete.connect(on_joined)
-        running = [asyncio.create_task(supervise()), asyncio.create_task(self._watch(app))]
+        watching = asyncio.create_task(self._watch(app))
+        running = [asyncio.create_task(supervise()), watching]
         try:
             done, _ = await asyncio.wait([ended, *running], return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
             raise self._lost_place()
         finally:
+            watching.cancel()
             # Faust's thread and its fetcher end with tracebacks that tell nothing of the cause.
             threading.excepthook = lambda _: None
             logging.getLogger("faust").setLevel(logging.CRITICAL)

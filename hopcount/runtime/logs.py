@@ -16,11 +16,18 @@ def _without_peer(record: logging.LogRecord) -> bool:
     return not isinstance(error, HttpProcessingError | ConnectionError | None)
 
 
+def _not_abandoned(record: logging.LogRecord) -> bool:
+    """aiokafka finishes a commit that we have stopped waiting for, and nobody takes its failure."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not type(error).__module__.startswith("aiokafka")
+
+
 def configure(name: str, level: str) -> None:
     logging.basicConfig(format=f"%(asctime)s %(levelname)s {name}: %(message)s", level=level)
     logging.getLogger("aiohttp.server").addFilter(_without_peer)
     logging.getLogger("aiosqlite").setLevel(logging.WARNING)  # It logs bound values.
     if level != "DEBUG":
+        logging.getLogger("asyncio").addFilter(_not_abandoned)
         for library in _QUIET:
             # Not by level, which clickhouse-connect sets again when it is imported.
             logging.getLogger(library).addHandler(logging.NullHandler())

@@ -1,14 +1,12 @@
 import os
-import shutil
 import tempfile
 from functools import partial
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.install import ROOT, Install
-from tests.servers import NO_CITUS, Servers
+from tests.servers import NO_CITUS, temporary_servers
 
 settings.register_profile(
     "seeded",
@@ -74,13 +72,8 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def servers():
-    # Not under pytest's folder, which PostgreSQL's own user cannot enter.
-    folder = Path(tempfile.mkdtemp(prefix="hopcount-servers-"))
-    try:
-        with Servers(folder, sharded=_SHARDED) as running:
-            yield running
-    finally:
-        shutil.rmtree(folder)
+    with temporary_servers(sharded=_SHARDED) as running:
+        yield running
 
 
 def _distributed(servers):

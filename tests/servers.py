@@ -4,7 +4,10 @@ import asyncio
 import json
 import os
 import secrets
+import shutil
 import subprocess
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -109,3 +112,14 @@ class Servers:
             "REDIS_URL": urls["REDIS_URL"],
             "KAFKA_URL": f"{kafka}{'&' if '?' in kafka else '?'}prefix={name}.",
         }
+
+
+@contextmanager
+def temporary_servers(**shape):
+    # Not under pytest's folder, which PostgreSQL's own user cannot enter.
+    folder = Path(tempfile.mkdtemp(prefix="hopcount-servers-"))
+    try:
+        with Servers(folder, **shape) as running:
+            yield running
+    finally:
+        shutil.rmtree(folder)

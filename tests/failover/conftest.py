@@ -1,22 +1,14 @@
-import shutil
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from tests.failover.rig import ReplicatedRig
-from tests.servers import Servers
+from tests.servers import temporary_servers
 
 
 @pytest.fixture(scope="package")
 def servers():
     """Here, the replicated ones."""
-    folder = Path(tempfile.mkdtemp(prefix="hopcount-replicated-"))
-    try:
-        with Servers(folder, replicated=True) as running:
-            yield running
-    finally:
-        shutil.rmtree(folder)
+    with temporary_servers(replicated=True) as running:
+        yield running
 
 
 @pytest.fixture(scope="package")

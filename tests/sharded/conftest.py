@@ -1,23 +1,15 @@
-import shutil
-import tempfile
-from pathlib import Path
-
 import pytest
 from redis import RedisCluster
 
 from tests.faults.rig import Rig
-from tests.servers import Servers
+from tests.servers import temporary_servers
 
 
 @pytest.fixture(scope="package")
 def servers():
     """Here, the sharded ones."""
-    folder = Path(tempfile.mkdtemp(prefix="hopcount-sharded-"))
-    try:
-        with Servers(folder, sharded=True) as running:
-            yield running
-    finally:
-        shutil.rmtree(folder)
+    with temporary_servers(sharded=True) as running:
+        yield running
 
 
 @pytest.fixture(scope="package")

@@ -55,5 +55,6 @@ async def test_silent_trickling_and_idle_connections_are_closed_but_not_a_slow_a
 async def test_a_peer_that_never_reads_is_dropped(connect):
     reader, writer = await connect()
     writer.write(b"GET /?size=50000000 HTTP/1.1\r\nHost: a\r\n\r\n")
-    await asyncio.sleep(3)
+    for _ in range(30):  # In steps, so that the server has its turns on a busy machine too.
+        await asyncio.sleep(0.1)
     assert 0 < len(await rest_of(reader)) < 50_000_000

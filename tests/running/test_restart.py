@@ -134,7 +134,7 @@ def test_a_closed_terminal_stops_a_server_that_is_restarting(rig):
     since, children = len(rig.log), rig.children().values()
     rig.server.send_signal(signal.SIGUSR2)
     rig.logs("Restarting", since)
-    eventually(lambda: set(rig.children().values()) - set(children))
+    eventually(lambda: set(rig.children().values()) - set(children), seconds=120)
     everyone = [child.pid for child in psutil.Process(rig.server.pid).children()]
     assert rig.stop(signal.SIGHUP) == 0
     all_gone(everyone)

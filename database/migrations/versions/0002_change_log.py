@@ -69,12 +69,13 @@ def _index_links() -> None:
             "DROP TRIGGER links_search_insert",
             "DROP TRIGGER links_search_update",
             "DROP TABLE links_search",
+            f"CREATE VIEW links_text AS SELECT id, {_searched()} AS words FROM links",
             """CREATE VIRTUAL TABLE links_search USING fts5(
-                words, content='', detail=none, columnsize=0,
+                words, content=links_text, content_rowid=id, detail=none, columnsize=0,
                 tokenize='trigram case_sensitive 1')""",
             # Each commit adds a segment. Merging 8 at once rewrites less than 4.
             "INSERT INTO links_search (links_search, rank) VALUES ('automerge', 8)",
-            f"INSERT INTO links_search (rowid, words) SELECT id, {_searched()} FROM links",
+            "INSERT INTO links_search (links_search) VALUES ('rebuild')",
             f"CREATE TRIGGER links_search_insert AFTER INSERT ON links BEGIN {add} END",
             f"""CREATE TRIGGER links_search_update
                 AFTER UPDATE OF code, title, external_id, long_url, search ON links BEGIN

@@ -3,6 +3,7 @@
 
 const LIVE_MS = 1500;
 const REFRESH_MS = 5000;
+const LONGEST_PAUSE_MS = 15000;
 const base = $("#controls").dataset.base;
 const chosenTabs = new Set();
 let loading = new AbortController();
@@ -47,7 +48,8 @@ async function loadParts(quietly) {
   );
   // A report that is dear to make is made seldom.
   const now = performance.now();
-  if (!signal.aborted) nextRefresh = now + Math.max(REFRESH_MS, 10 * (now - began));
+  const pause = Math.min(Math.max(REFRESH_MS, 10 * (now - began)), LONGEST_PAUSE_MS);
+  if (!signal.aborted) nextRefresh = now + pause;
 }
 
 async function loadLive() {

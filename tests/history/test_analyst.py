@@ -39,7 +39,8 @@ ORDINARY = {
     "SELECT l.code, count() FROM clicks c JOIN links l ON l.id = c.link_id GROUP BY 1": [
         ["sale", 2]
     ],
-    "SELECT row_number() OVER w, sum(qr) OVER w FROM clicks WINDOW w AS (ORDER BY qr)": [
+    "SELECT row_number() OVER w, sum(qr) OVER w FROM clicks WINDOW w AS (ORDER BY qr) "
+    "ORDER BY qr": [
         [1, 0],
         [2, 1],
     ],

@@ -15,10 +15,9 @@ from links.routing.routes import RouteSource
 from resilience.breaker import Breaker
 from schemas.problems import Unavailable
 from schemas.route import Route, decode_route
-from schemas.routing import RouteBatch
+from schemas.routing import MAX_KEYS, RouteBatch
 
 MISSING_SECONDS = 0.5
-MAX_BATCH = 500
 _MAX_MISSING = 10_000
 
 # Takes the route, None if there is no such link, or the reason why that cannot be known.
@@ -50,7 +49,7 @@ class Resolver:
 
     async def _fetch_wanted(self) -> None:
         """One look-up at a time for all who wait, which bounds the load on the stores."""
-        while keys := list(islice(self._wanted, MAX_BATCH)):
+        while keys := list(islice(self._wanted, MAX_KEYS)):
             self.batches += 1
             try:
                 await self._fetch(keys)

@@ -5,24 +5,21 @@ from hashlib import blake2b
 from operator import itemgetter
 from typing import Any, Protocol
 
-from sqlalchemy import bindparam, literal_column, select, true
+from sqlalchemy import literal_column, select, true
 
 from database import eras
-from database.bulk import among
 from database.connection import Database
 from database.tables import changes as log
 from database.tables import install, routes
 from links import changes
-from links.code_holders import by_domain
+from links.code_holders import HOLDERS, by_domain
 from links.domains import load_domains
 from schemas.problems import Unavailable
 from schemas.route import revision_of
 from schemas.routing import News, RouteBatch, Standing
 
-_STORED = select(routes.c.code, routes.c.link_id, routes.c.route).where(
-    routes.c.domain == bindparam("domain"), among(routes.c.code, "codes")
-)
-_stored = _STORED.cte("stored").prefix_with("MATERIALIZED", dialect="postgresql")
+_stored = HOLDERS.add_columns(routes.c.route).cte("stored")
+_stored = _stored.prefix_with("MATERIALIZED", dialect="postgresql")
 # One statement, so that the log and the revision come from one snapshot. A shard may be behind that
 # snapshot, so each route comes with its link's edits.
 _LOOK_UP = (

@@ -19,9 +19,5 @@ def running_rig(servers, tmp_path_factory):
 
 @pytest.fixture
 def rig(running_rig):
-    since = len(running_rig.log)
-    yield running_rig
-    log = running_rig.log[since:]
-    print(log)
-    assert "Traceback" not in log
-    assert running_rig.password not in log
+    with running_rig.logging_none_of(running_rig.password):
+        yield running_rig

@@ -10,14 +10,9 @@ from tests.visitors import geo_files
 def _one_test(rig):
     if not rig.server or rig.server.poll() is not None:
         rig.start()
-    since = len(rig.log)
-    yield rig
-    log = rig.log[since:]
-    print(log)
     passwords = [urlsplit(str(value)).password for value in rig.settings.values()]
-    assert not [
-        text for text in ("Traceback", NETWORK, rig.key, *passwords) if text and text in log
-    ]
+    with rig.logging_none_of(NETWORK, rig.key, *passwords):
+        yield rig
 
 
 @pytest.fixture(scope="package")

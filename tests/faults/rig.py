@@ -76,6 +76,15 @@ class Rig(Install):
             (self.switches / f"die.{role}").touch()
             eventually(lambda: not (self.switches / f"die.{role}").exists(), seconds=WAIT_SECONDS)
 
+    @contextmanager
+    def logging_none_of(self, *texts):
+        """Prints what the body added to the log, which must hold no traceback either."""
+        since = len(self.log)
+        yield self
+        log = self.log[since:]
+        print(log)
+        assert not [text for text in ("Traceback", *texts) if text and text in log]
+
     def logs(self, text, since=0):
         eventually(lambda: text in self.log[since:], seconds=WAIT_SECONDS)
 

@@ -1,1 +1,1 @@
-"""Who may call: keys and sessions."""
+"""Who may call, in which workspace, and the record of what they changed."""

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from api.endpoints import Call, Routes
 from schemas.abuse import AbuseListing, AbuseReportPage, Review
-from schemas.domain import Domain, DomainPatch, DomainView
-from schemas.key import IssuedKey, Key, NewKey
+from schemas.domain import DomainPatch, DomainView, NewDomain
+from schemas.key import IssuedKey, Key, NewKey, Rotation
 from services.health import HealthStatus
 
 routes = Routes()
@@ -35,19 +35,25 @@ async def forget_edge(call: Call, edge_id: str) -> None:
     await call.services.status.forget_edge(call.caller, edge_id)
 
 
-@routes.add("GET /keys", "admin")
+@routes.add("GET /keys", "manage")
 async def list_keys(call: Call) -> KeyList:
     """List keys, revoked ones too."""
     return KeyList(await call.services.keys.all(call.caller))
 
 
-@routes.add("POST /keys", "admin", statuses=(201,))
+@routes.add("POST /keys", "manage", statuses=(201,))
 async def create_key(call: Call, body: NewKey) -> IssuedKey:
     """Make a key. Its secret is shown only here."""
     return await call.services.keys.issue(call.caller, body)
 
 
-@routes.add("DELETE /keys/{name}", "admin")
+@routes.add("POST /keys/{name}/rotate", "manage", empty_body=b"{}")
+async def rotate_key(call: Call, name: str, body: Rotation) -> IssuedKey:
+    """Give a key a new secret. It keeps its name and its links, and the old secret stops."""
+    return await call.services.keys.rotate(call.caller, name, body)
+
+
+@routes.add("DELETE /keys/{name}", "manage")
 async def revoke_key(call: Call, name: str) -> None:
     """Revoke a key. Its links keep working."""
     await call.services.keys.revoke(call.caller, name)
@@ -59,19 +65,19 @@ async def list_domains(call: Call) -> DomainList:
     return DomainList(await call.services.domains.all(call.caller))
 
 
-@routes.add("POST /domains", "admin", statuses=(201,))
-async def add_domain(call: Call, body: Domain) -> DomainView:
+@routes.add("POST /domains", "manage", statuses=(201,))
+async def add_domain(call: Call, body: NewDomain) -> DomainView:
     """Add a short domain."""
     return await call.services.domains.add(call.caller, body)
 
 
-@routes.add("PATCH /domains/{name}", "admin")
+@routes.add("PATCH /domains/{name}", "manage")
 async def edit_domain(call: Call, name: str, body: DomainPatch) -> DomainView:
     """Set where a domain's `/` and its unknown codes lead."""
     return await call.services.domains.edit(call.caller, name, body)
 
 
-@routes.add("DELETE /domains/{name}", "admin")
+@routes.add("DELETE /domains/{name}", "manage")
 async def remove_domain(call: Call, name: str, query: DomainRemoval) -> None:
     """Remove a domain that has no codes.
 

@@ -11,13 +11,16 @@ from api import (
     edge_routes,
     link_file_routes,
     link_routes,
+    share_routes,
     stats_routes,
+    team_routes,
 )
 from api.bodies import MAX_BODY, json_response
-from api.endpoints import PREFIX, SERVICES, bearer
+from api.endpoints import DASHBOARD_URL, PREFIX, SERVICES, bearer
 from api.openapi import specification
 from api.probes import Probed, probe_routes
 from api.problems import problems
+from schemas.problems import Forbidden
 from services.application import Services
 
 ENDPOINTS = [
@@ -25,6 +28,8 @@ ENDPOINTS = [
     *stats_routes.routes,
     *click_routes.routes,
     *link_file_routes.routes,
+    *share_routes.routes,
+    *team_routes.routes,
     *admin_routes.routes,
     *backup_routes.routes,
     *edge_routes.routes,
@@ -37,17 +42,18 @@ async def _safe_headers(request: web.Request, response: web.StreamResponse) -> N
 
 
 async def _admit_reader(request: web.Request) -> None:
-    (await bearer(request)).require("read")
+    if not (await bearer(request)).oversees_install:
+        raise Forbidden("The metrics are the whole install's. Use a key of the workspace default.")
 
 
-def create_app(services: Services, processes: Probed) -> web.Application:
+def create_app(services: Services, processes: Probed, dashboard_url: str | None) -> web.Application:
     spec = cache(lambda: specification(ENDPOINTS))
 
     async def openapi(request: web.Request) -> web.Response:
         return json_response(spec())
 
     app = web.Application(middlewares=[problems], client_max_size=MAX_BODY)
-    app[SERVICES] = services
+    app[SERVICES], app[DASHBOARD_URL] = services, dashboard_url or ""
     app.on_response_prepare.append(_safe_headers)
     app.router.add_get(f"{PREFIX}/openapi.json", openapi)
     app.add_routes(web.route(each.method, each.path, each.serve) for each in ENDPOINTS)

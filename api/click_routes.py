@@ -71,7 +71,7 @@ async def list_clicks(call: Call) -> web.StreamResponse:
 
     Keep `next` and ask again later: a click that arrives late is not missed.
     """
-    given = call.request.query
+    given = call.query
     for name in given:
         if name not in _PARAMETERS:
             valid = ", ".join(_PARAMETERS)

@@ -10,8 +10,20 @@ from api import qr
 from api.bodies import json_response
 from api.endpoints import Call, Routes, parameter
 from api.problems import ProblemDocument, document
+from schemas.audit import AuditPage, AuditPaging
 from schemas.decoding import decode_json
-from schemas.link import Block, Created, Link, LinkPage, LinkPatch, LinkView, Listing, NewLink
+from schemas.link import (
+    Block,
+    Created,
+    HandedOver,
+    Handover,
+    Link,
+    LinkPage,
+    LinkPatch,
+    LinkView,
+    Listing,
+    NewLink,
+)
 from schemas.problems import Invalid, Problem, TooLarge
 
 routes = Routes()
@@ -27,6 +39,10 @@ class OnDomain(Struct, frozen=True, forbid_unknown_fields=True):
 class QrOptions(OnDomain, frozen=True):
     format: qr.Format = "svg"
     scale: Annotated[int, Meta(ge=1, le=50)] = 10
+
+
+class HistoryPaging(AuditPaging, frozen=True):
+    domain: str | None = None
 
 
 class BulkResult(Struct, frozen=True, omit_defaults=True):
@@ -154,6 +170,19 @@ async def unblock_link(call: Call, code: str, query: OnDomain) -> LinkView:
     """Lift a block."""
     links, link = call.services.links, await _link(call, code, query, deleted=True)
     return links.view(await links.block(call.caller, link, None))
+
+
+@routes.add("GET /urls/{code}/history", "read")
+async def list_changes(call: Call, code: str, query: HistoryPaging) -> AuditPage:
+    """Who changed what of a link, newest first."""
+    link = await _link(call, code, OnDomain(query.domain), deleted=True)
+    return await call.services.audit.of_link(call.caller, link, query)
+
+
+@routes.add("POST /handovers", "write")
+async def hand_over_links(call: Call, body: Handover) -> HandedOver:
+    """Give links to another owner or workspace, with their clicks and history."""
+    return await call.services.handovers.hand_over(call.caller, body)
 
 
 @routes.add("GET /urls/{code}/qr", "read", produces=dict.fromkeys(qr.MEDIA_TYPES.values(), bytes))

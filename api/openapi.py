@@ -65,11 +65,15 @@ def _operation(endpoint: Endpoint, schemas: _Schemas) -> dict[str, Any]:
             *({**parameter(name, "path"), "required": True} for name in path_parts),
             *(schemas.query(hints["query"]) if "query" in hints else ()),
             *endpoint.parameters,
+            *([] if endpoint.role == "edge" else [parameter("workspace", examples=["default"])]),
         ],
         "responses": {**success, "default": {"description": "A problem", "content": problem}},
     }
     if body := endpoint.consumes or ({_JSON: hints["body"]} if "body" in hints else None):
-        operation["requestBody"] = {"required": True, "content": schemas.content(body)}
+        operation["requestBody"] = {
+            "required": not endpoint.empty_body,
+            "content": schemas.content(body),
+        }
     return operation
 
 

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from aiohttp import web
 from msgspec import Meta, Struct
-from multidict import MultiDict
 
 from api.bodies import json_response, send_download
 from api.endpoints import Call, Routes, parameter
@@ -49,7 +48,7 @@ class Sql(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 async def _report(call: Call, link: Link | None) -> web.StreamResponse:
-    parameters = MultiDict(call.request.query)
+    parameters = call.query
     kind = from_text({"format": parameters.pop("format", "json")}, _Output).format
     reports = call.services.reports
     report = await reports.report(call.caller, await reports.query(call.caller, parameters, link))
@@ -98,5 +97,5 @@ async def erase_links(call: Call, body: Erasure) -> Erased:
 
 @routes.add("POST /sql", "read")
 async def query_history(call: Call, body: Sql) -> SqlResult:
-    """Run one SELECT on the views clicks, hits and links."""
+    """Run one SELECT on the views clicks, hits, links and destinations."""
     return await call.services.reports.sql(call.caller, body.query)

@@ -1,5 +1,7 @@
 """Made-up links, for the benchmarks that need many."""
 
+import requests
+
 from tests.install import eventually
 
 WORDS = "spring summer autumn winter sale launch guide event menu news offer report".split()  # noqa: SIM905
@@ -15,8 +17,15 @@ def sample_link(n):
 
 
 def wait_for_copy(hop, links):
-    query = {"query": "SELECT count() FROM links"}
-    eventually(lambda: hop.api.ok("POST", "/sql", query)["rows"], [[links]], seconds=600)
+    query = "SELECT count() FROM links"
+
+    def copied():
+        if not (url := hop.settings.get("CLICKHOUSE_URL")):
+            return hop.api.ok("POST", "/sql", {"query": query})["rows"][0][0]
+        server, _, database = url.rpartition("/")  # Release 0.1.0 has no SQL on this version.
+        return int(requests.post(server, query, params={"database": database}).text)
+
+    eventually(copied, links, seconds=600)
 
 
 def add_links(hop, first, total):

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from clickhouse import guard
+from clickhouse.confinement import confine
 from clickhouse.connection import ClickHouse, Refused
 from clickhouse.workloads import MAX_RESULT_BYTES, MAX_RESULT_ROWS, MIB
 from schemas.problems import Invalid
@@ -20,6 +21,7 @@ SELECT
     formatQueryFromJSON(parseQueryToJSON({query:String})) AS regenerated,
     parseQueryToJSON(regenerated)
 """
+_FORMAT = "SELECT formatQueryFromJSON({tree:String})"
 _CATALOG = """
 SELECT
     (SELECT groupArray(name) FROM system.tables WHERE database = currentDatabase()),
@@ -53,7 +55,8 @@ class _Answer(msgspec.Struct):
     data: list[list[Any]]
 
 
-async def run_sql(ch: ClickHouse, query: str) -> SqlResult:
+async def run_sql(ch: ClickHouse, query: str, workspace: str | None = None) -> SqlResult:
+    """Without a workspace, it reads all."""
     if re.search(r"[\ud800-\udfff]", query):
         raise Invalid("The query is not valid UTF-8.", field="query")
     if len(query.encode()) > MAX_QUERY_BYTES:
@@ -61,7 +64,8 @@ async def run_sql(ch: ClickHouse, query: str) -> SqlResult:
     [[tables, functions]] = await ch.rows("analyst", _CATALOG)
     catalog = guard.Catalog(ch.database, frozenset(tables), frozenset(functions))
     try:
-        body = await ch.read("analyst", await _vetted(ch, query, catalog), {}, "JSONCompact")
+        sql = await _vetted(ch, query, catalog, workspace)
+        body = await ch.read("analyst", sql, {}, "JSONCompact")
     except RecursionError:
         raise Invalid("The query is nested too deeply.", field="query") from None
     except Refused as error:
@@ -77,22 +81,29 @@ async def run_sql(ch: ClickHouse, query: str) -> SqlResult:
     return SqlResult([c.name for c in answer.meta], [c.type for c in answer.meta], answer.data)
 
 
-async def _vetted(ch: ClickHouse, query: str, catalog: guard.Catalog) -> str:
+async def _vetted(ch: ClickHouse, query: str, catalog: guard.Catalog, workspace: str | None) -> str:
     """The text to run."""
-    if "parsequerytojson" in catalog.functions:
-        return await _regenerated(ch, query, catalog)
     # Before 26.8 a server cannot show its parse, so the engine in this process parses for it.
-    sql = await _regenerated(ch.engine, query, catalog)
-    # Two versions might read one text differently, so the server's reading must pass too.
-    [[as_read]] = await ch.rows("analyst", "SELECT formatQuery({sql:String})", {"sql": sql})
-    await _regenerated(ch.engine, as_read, catalog)
+    parser = ch if "parsequerytojson" in catalog.functions else ch.engine
+    sql, tree = await _regenerated(parser, query, catalog)
+    if parser is not ch:
+        # Two versions might read one text differently, so the server's reading must pass too.
+        [[as_read]] = await ch.rows("analyst", "SELECT formatQuery({sql:String})", {"sql": sql})
+        _, tree = await _regenerated(parser, as_read, catalog)
+    if workspace is not None:
+        confine(tree, workspace)
+        # Here, as a server limits the length of a parameter.
+        text = msgspec.json.encode(tree).decode()
+        [[sql]] = await ch.engine.rows("analyst", _FORMAT, {"tree": text})
     return sql
 
 
-async def _regenerated(parser: ClickHouse, query: str, catalog: guard.Catalog) -> str:
-    [[sql, tree]] = await parser.rows("analyst", _PARSE, {"query": query})
-    guard.check(msgspec.json.decode(tree), catalog)
-    return str(sql)
+async def _regenerated(
+    parser: ClickHouse, query: str, catalog: guard.Catalog
+) -> tuple[str, guard.Node]:
+    [[sql, text]] = await parser.rows("analyst", _PARSE, {"query": query})
+    guard.check(tree := msgspec.json.decode(text), catalog)
+    return sql, tree
 
 
 def _explain(error: Refused) -> str:

@@ -14,6 +14,7 @@ SHARD_KEYS = {
     "incoming_hits": _BY_HIT,
     "stored_hits": _BY_HIT,
     "stored_links": "cityHash64(id)",
+    "stored_destinations": "cityHash64(link_id)",
     "erasures": "cityHash64(link_id)",
     "history_migrations": "version",
 }

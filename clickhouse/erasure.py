@@ -5,7 +5,7 @@ from datetime import datetime
 
 from clickhouse.clock import floor_millis, instant
 from clickhouse.cluster import change
-from clickhouse.connection import ClickHouse
+from clickhouse.connection import ClickHouse, Parameters
 from clickhouse.horizon import outwait_inserts
 from clickhouse.replicas import outwait_replicas
 
@@ -31,6 +31,11 @@ async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> N
     """Of purged links, whose destinations and titles would otherwise stay until a merge."""
     sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS} AND NOT purged"
     await change(ch, "bulk", sql, {"ids": list(link_ids)})
+    await forget_destinations(ch, link_ids)
+
+
+async def forget_destinations(ch: ClickHouse, link_ids: Sequence[int]) -> None:
+    await _delete(ch, "stored_destinations", f"link_id IN {_IDS}", {"ids": list(link_ids)})
 
 
 async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
@@ -38,6 +43,7 @@ async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
     if link_ids:
         sql = f"ALTER TABLE stored_links DELETE WHERE id IN {_IDS}"
         await change(ch, "bulk", sql, {"ids": list(link_ids)})
+        await forget_destinations(ch, link_ids)
 
 
 async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, condition: str) -> None:
@@ -46,7 +52,11 @@ async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, conditi
     await ch.execute("write", mark, parameters)
     await outwait_replicas(ch, "write")
     await outwait_inserts(ch)  # Those that began before now may not have seen the mark.
+    await _delete(ch, "stored_hits", condition, parameters)
+
+
+async def _delete(ch: ClickHouse, table: str, condition: str, parameters: Parameters) -> None:
     # A mutation touches every part, so it is worth looking first.
-    if await ch.rows("bulk", f"SELECT 1 FROM stored_hits WHERE {condition} LIMIT 1", parameters):
+    if await ch.rows("bulk", f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", parameters):
         # DELETE FROM would only hide the rows.
-        await change(ch, "bulk", f"ALTER TABLE stored_hits DELETE WHERE {condition}", parameters)
+        await change(ch, "bulk", f"ALTER TABLE {table} DELETE WHERE {condition}", parameters)

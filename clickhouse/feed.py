@@ -46,12 +46,17 @@ _RECORDS_AT = records_sql(
 
 
 async def read_clicks(
-    ch: ClickHouse, query: StatsQuery, cursor: str | None, limit: int, bots: bool
+    ch: ClickHouse,
+    query: StatsQuery,
+    cursor: str | None,
+    limit: int,
+    bots: bool,
+    settled: int | None = None,
 ) -> ClickPage:
-    """The next hits after `cursor`. `bots` adds them to people's."""
+    """The next hits after `cursor`, up to a horizon. `bots` adds them to people's."""
     place = _parse_cursor(cursor) if cursor else _Copy()
     chosen = chosen_hits(query, bots)
-    settled = await horizon(ch)
+    settled = settled or await horizon(ch)
     rows: list[ClickRecord] = []
     more = True
     for attempt in range(MAX_ROUNDS):

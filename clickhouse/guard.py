@@ -29,7 +29,7 @@ _CLAUSES = {
     "settings_ast": "SETTINGS",
     "table_function": "A table function",
 }
-_IN = re.compile("(global)?(not)?in", re.IGNORECASE)
+IN = re.compile("(global)?(not)?in", re.IGNORECASE)
 _TAKES_FUNCTION = re.compile("(array|map).+", re.IGNORECASE)
 
 
@@ -44,16 +44,16 @@ class Catalog(Struct, frozen=True):
 def check(tree: Node, catalog: Catalog) -> None:
     """Raises `Invalid` at the first thing that is not known to be harmless."""
     if tree["type"] not in _SELECTS:
-        raise _refusal("Only a SELECT can be run.")
-    nodes = list(_walk(tree))
+        raise refusal("Only a SELECT can be run.")
+    nodes = list(walk(tree))
     # A name that is no table can only mean what the query says, so scopes need no tracking.
     own = _own_names(nodes) - catalog.tables
     for node in nodes:
         for key, clause in _CLAUSES.items():
             if key in node:
-                raise _refusal(f"{clause} is not allowed. {_ONLY_VIEWS}")
+                raise refusal(f"{clause} is not allowed. {_ONLY_VIEWS}")
         if node.get("group_by_with_totals"):
-            raise _refusal("The result has no place for WITH TOTALS. Use WITH ROLLUP.")
+            raise refusal("The result has no place for WITH TOTALS. Use WITH ROLLUP.")
         match node["type"]:
             case "TableIdentifier":
                 _check_table(node, own, catalog)
@@ -66,13 +66,13 @@ def check(tree: Node, catalog: Catalog) -> None:
             case "ColumnsApplyTransformer" if node.get("func_name"):
                 _check_function(node["func_name"])
             case kind if kind not in _NODES:
-                raise _refusal(f"This kind of SQL ({kind}) is not allowed.")
+                raise refusal(f"This kind of SQL ({kind}) is not allowed.")
 
 
 _ONLY_VIEWS = f"A query can only read the views {', '.join(VIEWS)}."
 
 
-def _walk(tree: Node) -> Iterator[Node]:
+def walk(tree: Node) -> Iterator[Node]:
     pending: list[Any] = [tree]
     while pending:
         item = pending.pop()
@@ -99,7 +99,7 @@ def _check_table(node: Node, own: set[str], catalog: Catalog) -> None:
         case [catalog.database, name] if name in VIEWS:
             pass
         case _:
-            raise _refusal(f"`{node['name']}` cannot be read. {_ONLY_VIEWS}")
+            raise refusal(f"`{node['name']}` cannot be read. {_ONLY_VIEWS}")
 
 
 def _check_call(node: Node, own: set[str], catalog: Catalog) -> None:
@@ -107,7 +107,7 @@ def _check_call(node: Node, own: set[str], catalog: Catalog) -> None:
     _check_function(name)
     match node.get("arguments", {}).get("children", []):
         # `x IN name` reads a table.
-        case [_, {"type": "Identifier"} as table] if _IN.fullmatch(name):
+        case [_, {"type": "Identifier"} as table] if IN.fullmatch(name):
             _check_table(table, own, catalog)
         # `arrayMap(name, values)` calls a function.
         case [{"type": "Identifier", "name": callee}, _, *_] if _TAKES_FUNCTION.fullmatch(name):
@@ -117,13 +117,13 @@ def _check_call(node: Node, own: set[str], catalog: Catalog) -> None:
         case [_, target] if name.upper() == "CAST":
             kind = target["value"]["value"] if target["type"] == "Literal" else None
             if not isinstance(kind, str) or re.search(r"function|[\\`\"]", kind, re.IGNORECASE):
-                raise _refusal("CAST needs a plain type, written out.")
+                raise refusal("CAST needs a plain type, written out.")
 
 
 def _check_function(name: str) -> None:
     if not is_allowed(name):
-        raise _refusal(f"The function `{name}` is unknown or not allowed.")
+        raise refusal(f"The function `{name}` is unknown or not allowed.")
 
 
-def _refusal(detail: str) -> Invalid:
+def refusal(detail: str) -> Invalid:
     return Invalid(detail, field="query")

@@ -48,12 +48,11 @@ async def _migrate(ch: ClickHouse, target: int) -> None:
             record = "INSERT INTO history_migrations (version) SELECT {version:UInt32}"
             await ch.execute("write", record, {"version": version})
     if target == VERSION:  # The views name today's columns.
-        for view in views.VIEWS:
-            await _make_view(ch, view)
+        for view, sql in views.definitions().items():
+            await _make_view(ch, view, sql)
 
 
-async def _make_view(ch: ClickHouse, view: str) -> None:
-    sql = views.definition(view)
+async def _make_view(ch: ClickHouse, view: str, sql: str) -> None:
     if ch.cluster:
         # Only if it has changed, so that a start does not need every replica.
         [[definer]] = await ch.about_server("SELECT currentUser()")
@@ -66,7 +65,7 @@ async def _make_view(ch: ClickHouse, view: str) -> None:
 
 def _table_names() -> set[str]:
     texts = (_MIGRATIONS_TABLE, *(path.read_text(encoding="utf-8") for path in MIGRATIONS.values()))
-    return {*views.VIEWS, *re.findall(r"(?m)^CREATE [A-Z ]+ (\w+)", "\n".join(texts))}
+    return {*views.definitions(), *re.findall(r"(?m)^CREATE [A-Z ]+ (\w+)", "\n".join(texts))}
 
 
 async def stored_columns(ch: ClickHouse) -> dict[str, list[str]]:

@@ -23,6 +23,12 @@ def scope(query: StatsQuery) -> Condition:
     if query.link_id is not None:
         terms.append("link_id = {link_id:UInt64}")
         parameters["link_id"] = query.link_id
+    if query.newest_link is not None:
+        terms.append("link_id <= {newest_link:UInt64}")
+        parameters["newest_link"] = query.newest_link
+    if query.workspace is not None:
+        of_link.append("workspace = {workspace:String}")
+        parameters["workspace"] = query.workspace
     if query.tag is not None:
         of_link.append("has(tags, {tag:String})")
         parameters["tag"] = query.tag

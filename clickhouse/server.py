@@ -13,7 +13,8 @@ OLDEST = (25, 8)
 
 _PROCESSES = "system.processes"
 _RUNNING = ("SELECT", "INSERT", "ALTER DELETE")
-_MIGRATING = (*_RUNNING, "CREATE TABLE", "CREATE VIEW", "DROP VIEW")
+_ALTERING = ("ALTER ADD COLUMN", "ALTER ADD INDEX", "ALTER MATERIALIZE INDEX")
+_MIGRATING = (*_RUNNING, "CREATE TABLE", "CREATE VIEW", "DROP VIEW", *_ALTERING)
 # Of ClickHouse Cloud's own clusters, the first also has the services that share this one's data.
 _CLOUD = """
 SELECT if(countIf(cluster = 'all_groups.default') > 0, 'all_groups.default', 'default')

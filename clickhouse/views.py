@@ -1,6 +1,7 @@
 """What analysts read. The views hold no data, so each migration run makes them anew.
 
-They run as their definer, so a user needs no grant on the tables.
+They run as their definer, so a user needs no grant on the tables. Each has a twin that takes a
+workspace as its parameter.
 """
 
 from collections.abc import Sequence
@@ -38,6 +39,12 @@ _CLICKS = (
     Column("visitor", "Nullable(UInt64)", _VISITOR, "nullIf(visitor, 0)"),
     *(_label(dimension) for dimension in LABELS if not dimension.of_bots),
     _text("agent", "The User-Agent header"),
+    Column(
+        "destination_id",
+        "Nullable(UInt64)",
+        "Joins to destinations.id. NULL for a hit that was imported, or stored by release 0.1",
+        "if(destination = 0, NULL, cityHash64(link_id, destination))",
+    ),
 )
 _HITS = (
     *_CLICKS,
@@ -55,28 +62,63 @@ LINKS = (
     Column("external_id", "Nullable(String)", "Your own id for the link"),
     Column("custom", "Bool", "The code is an alias"),
     Column("created_at", _TIME, "When the link was made"),
-    Column("created_by", "String", "The name of the key that made it"),
+    Column("created_by", "String", "Its owner: a key or a person"),
     Column("starts_at", f"Nullable({_TIME})", "When it starts to redirect"),
     Column("expiration_date", f"Nullable({_TIME})", "When it stops"),
     Column("max_clicks", "Nullable(UInt64)", "The cap on clicks"),
     Column("imported_clicks", "UInt64", "The total from another shortener, which is not in clicks"),
     Column("blocked", "Nullable(String)", "Why the link is blocked"),
     Column("deleted_at", f"Nullable({_TIME})", "When it was deleted"),
+    Column("workspace", "String", "The slug of its workspace"),
+)
+_DESTINATIONS = (
+    Column("id", "UInt64", "Joins to clicks.destination_id", "cityHash64(link_id, CRC32(url))"),
+    Column("link_id", "UInt64", "Joins to links.id"),
+    Column("url", "String", "Where the link leads or once led, by its rules and fallback too"),
 )
 
+# {links} stands for a condition on the links, and {theirs} for one on `link_id`.
 VIEWS: dict[str, tuple[Sequence[Column], str]] = {
-    "clicks": (_CLICKS, f"stored_hits FINAL WHERE {PERSON}"),
-    "hits": (_HITS, "stored_hits FINAL"),
-    "links": (LINKS, "stored_links FINAL WHERE NOT purged"),
+    "clicks": (_CLICKS, f"stored_hits FINAL WHERE {PERSON} AND {{theirs}}"),
+    "hits": (_HITS, "stored_hits FINAL WHERE {theirs}"),
+    "links": (LINKS, "stored_links FINAL WHERE NOT purged AND {links}"),
+    "destinations": (
+        _DESTINATIONS,
+        """(
+            SELECT id AS link_id, long_url AS url FROM stored_links FINAL
+            WHERE NOT purged AND {links}
+            UNION DISTINCT
+            SELECT link_id, url FROM stored_destinations WHERE {theirs}
+        )""",
+    ),
 }
 
+_OF_WORKSPACE = "workspace = {slug:String}"
+# No condition of a query passes a LIMIT. One that ran on other workspaces' rows could fail, and
+# quote them in its error.
+_BARRIER = f"LIMIT {2**62}"
 
-def definition(view: str) -> str:
+
+def twin(view: str) -> str:
+    return f"workspace_{view}"
+
+
+def _select(view: str, links: str, theirs: str) -> str:
     columns, source = VIEWS[view]
-    declared = (f"{c.name} {c.type} COMMENT $${c.meaning}$$" for c in columns)
     selected = (f"{c.sql or c.name} AS {c.name}" for c in columns)
-    return (
-        f"CREATE OR REPLACE VIEW {view} ({', '.join(declared)}) "
-        f"DEFINER = CURRENT_USER SQL SECURITY DEFINER "
-        f"AS (SELECT {', '.join(selected)} FROM {source})"
-    )
+    return f"SELECT {', '.join(selected)} FROM {source.format(links=links, theirs=theirs)}"
+
+
+def definitions() -> dict[str, str]:
+    found = {}
+    theirs = f"link_id IN (SELECT id FROM stored_links FINAL WHERE {_OF_WORKSPACE})"
+    for view, (columns, _) in VIEWS.items():
+        declared = (f"{c.name} {c.type} COMMENT $${c.meaning}$$" for c in columns)
+        found[view] = (
+            f"CREATE OR REPLACE VIEW {view} ({', '.join(declared)}) "
+            f"DEFINER = CURRENT_USER SQL SECURITY DEFINER AS ({_select(view, '1', '1')})"
+        )
+        typed = ", ".join(f"CAST({c.name} AS {c.type}) AS {c.name}" for c in columns)
+        rows = f"{_select(view, _OF_WORKSPACE, theirs)} {_BARRIER}"
+        found[twin(view)] = f"CREATE OR REPLACE VIEW {twin(view)} AS (SELECT {typed} FROM ({rows}))"
+    return found

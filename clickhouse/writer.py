@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
@@ -59,10 +60,25 @@ async def write_link_columns(ch: ClickHouse, columns: Columns) -> None:
     await ch.insert("write", "stored_links", LINK_COLUMNS, encode, COLUMN_FORMAT)
 
 
+async def write_destinations(ch: ClickHouse, rows: Sequence[Sequence[Any]]) -> None:
+    """Each row has a revision, a link's id and URLs."""
+    flat = [(revision, link_id, url) for revision, link_id, urls in rows for url in urls]
+    columns = ("revision", "link_id", "url")
+    await ch.insert("write", "stored_destinations", columns, lambda: _ENCODER.encode_lines(flat))
+
+
 async def links_revision(ch: ClickHouse) -> int:
     """Up to where all are stored, or 0. Not a tombstone's, as an erasure writes those ahead."""
-    table = f"{quoted(ch.database)}.{local('stored_links')}" if ch.cluster else "stored_links"
-    sql = f"SELECT max(revision) FROM {table} WHERE NOT purged"
+    return await _last_revision(ch, "stored_links", "NOT purged")
+
+
+async def destinations_revision(ch: ClickHouse) -> int:
+    return await _last_revision(ch, "stored_destinations", "1")
+
+
+async def _last_revision(ch: ClickHouse, name: str, condition: str) -> int:
+    table = f"{quoted(ch.database)}.{local(name)}" if ch.cluster else name
+    sql = f"SELECT max(revision) FROM {table} WHERE {condition}"
     if ch.cluster:  # An insert that failed may have reached only some shards.
         sql = f"SELECT * FROM cluster('{ch.cluster}', view({sql}))"
     return min(int(revision) for [revision] in await ch.rows("quick", sql))

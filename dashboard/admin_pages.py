@@ -4,39 +4,46 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from dashboard.link_form import instant
 from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.abuse import AbuseListing, Review
 from schemas.decoding import from_text
-from schemas.domain import TARGETS, Domain, DomainPatch
-from schemas.key import IssuedKey, NewKey
+from schemas.domain import TARGETS, DomainPatch, NewDomain
+from schemas.key import IssuedKey, NewKey, Rotation
 from schemas.problems import NotFound, Problem
+from schemas.stats import parse_zone
 
 pages = Pages()
 
 
-def _filled(call: PageCall, *names: str) -> dict[str, str]:
-    return {name: text for name in names if (text := call.form.get(name, "").strip())}
-
-
-@pages.add("GET /keys", "admin")
+@pages.add("GET /keys", "manage")
 async def keys(
     call: PageCall, problem: Problem | None = None, issued: IssuedKey | None = None
 ) -> web.Response:
     return call.page("keys", problem, keys=await call.services.keys.all(call.caller), issued=issued)
 
 
-@pages.add("POST /keys", "admin")
+@pages.add("POST /keys", "manage")
 async def change_keys(call: PageCall) -> web.Response:
+    service, form = call.services.keys, call.form
     try:
-        if "revoke" in call.form:
-            await call.services.keys.revoke(call.caller, call.form["revoke"])
+        if "revoke" in form:
+            await service.revoke(call.caller, form["revoke"])
             return see(url("/keys", done="revoked"))
-        new = from_text(_filled(call, "name", "role", "create_rate"), NewKey)
-        issued = await call.services.keys.issue(call.caller, new)
+        zone = parse_zone(form.get("zone", "UTC"))
+        expiry = instant(form.get("expires_at", ""), zone, "expires_at")
+        if "rotate" in form:
+            issued = await service.rotate(call.caller, form["rotate"], Rotation(expiry))
+        else:
+            typed = {**call.filled("name", "role", "create_rate"), "expires_at": expiry}
+            issued = await service.issue(call.caller, from_text(typed, NewKey))
     except Problem as problem:
+        if "rotate" in form:
+            problem.field = None
+            form.clear()
         return await keys(call, problem)
-    call.form.clear()
+    form.clear()
     return await keys(call, issued=issued)
 
 
@@ -45,20 +52,24 @@ async def domains(call: PageCall, problem: Problem | None = None) -> web.Respons
     return call.page("domains", problem, domains=await call.services.domains.all(call.caller))
 
 
-@pages.add("POST /domains", "admin")
+@pages.add("POST /domains", "manage")
 async def change_domains(call: PageCall) -> web.Response:
     form, known = call.form, call.services.domains
     try:
         if "remove" in form:
             await known.remove(call.caller, form["remove"], release_purged="release" in form)
             return see(url("/domains", done="removed"))
+        if "share" in form or "keep" in form:
+            name = form.get("share") or form["keep"]
+            await known.edit(call.caller, name, DomainPatch(shared="share" in form))
+            return see(url("/domains", done="saved"))
         if "edit" in form:
             # Only what was changed here, so that an older tab undoes nobody's edit.
             typed = {name: form.get(name, "").strip() for name in TARGETS}
             targets = {n: text or None for n, text in typed.items() if text != form.get(f"was_{n}")}
             await known.edit(call.caller, form["edit"], from_text(targets, DomainPatch))
             return see(url("/domains", done="saved"))
-        await known.add(call.caller, from_text(_filled(call, "name"), Domain))
+        await known.add(call.caller, from_text(call.filled("name"), NewDomain))
     except Problem as problem:
         if "name" in form:
             problem.field = "name"
@@ -88,6 +99,6 @@ async def abuse(call: PageCall) -> web.Response:
 
 @pages.add("POST /abuse", "admin")
 async def judge(call: PageCall) -> web.Response:
-    verdict = from_text(_filled(call, "status"), Review).status
+    verdict = from_text(call.filled("status"), Review).status
     await call.services.abuse.review(call.caller, call.form.get("report", ""), verdict)
     return see(url("/abuse", done=verdict))

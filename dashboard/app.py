@@ -3,14 +3,30 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from dashboard import admin_pages, home, link_pages, report_pages, sign_in, sql_page, transfer_pages
+from dashboard import (
+    account_page,
+    admin_pages,
+    history_pages,
+    home,
+    link_pages,
+    report_pages,
+    share_pages,
+    sign_in,
+    sql_page,
+    team_pages,
+    transfer_pages,
+    welcome,
+)
 from dashboard.pages import error_page
 from dashboard.rendering import static_file
 from schemas.problems import NotFound
 
 PAGES = [
     page
-    for module in (sign_in, home, link_pages, report_pages, sql_page, transfer_pages, admin_pages)
+    for module in (
+        *(sign_in, welcome, account_page, home, link_pages, history_pages, report_pages),
+        *(share_pages, sql_page, transfer_pages, team_pages, admin_pages),
+    )
     for page in module.pages
 ]
 

@@ -74,13 +74,16 @@ def _read(name: str, text: Any, zone: ZoneInfo, field: str) -> Any:
             raise Invalid("This list is too long.", field=field) from None
         return [item.strip() for row in rows for item in row if item.strip()]
     if name in _TIMES and text:
-        return _instant(text, zone, field)
+        return instant(text, zone, field)
     if name == "tz":
         return text.strip() or "UTC"
     return text.strip() or None
 
 
-def _instant(text: str, zone: ZoneInfo, field: str) -> datetime:
+def instant(text: str, zone: ZoneInfo, field: str) -> datetime | None:
+    """From a control of the type datetime-local."""
+    if not text:
+        return None
     try:
         wall = datetime.fromisoformat(text)
         moment = wall.replace(tzinfo=zone).astimezone(UTC)

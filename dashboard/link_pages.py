@@ -66,8 +66,8 @@ async def create_link(call: PageCall) -> web.Response:
 
 @pages.add(f"GET {LINK}/edit", "write")
 async def edit_link(call: PageCall) -> web.Response:
-    link = call.services.links.view(await call.link())
-    call.caller.require_owner(link.created_by)
+    call.caller.require_owner(stored := await call.link())
+    link = call.services.links.view(stored)
     return await _editor(call, link_form.show(link, call.zone), call.zone, link)
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dashboard import wording
+from dashboard import changes, wording
 from schemas.dimensions import DIMENSIONS
 
 _POLICY = (
@@ -61,13 +61,15 @@ _templates = Environment(
     lstrip_blocks=True,
     undefined=StrictUndefined,
 )
-_templates.globals.update(static=_static_url, url=url, change=wording.change, dimension=DIMENSIONS)
+_templates.globals.update(
+    static=_static_url, url=url, change=wording.change, dimension=DIMENSIONS, roles=changes.ROLES
+)
 _templates.filters.update(
     (each.__name__, each)
     for each in (
         *(wording.number, wording.counted, wording.compact, wording.percent, wording.explain),
         *(wording.day, wording.instant, wording.bare, wording.site, wording.hue, wording.flag),
-        *(wording.short, wording.duration),
+        *(wording.short, wording.duration, changes.deed, changes.field_name, changes.field_value),
     )
 )
 

@@ -7,9 +7,11 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from aiohttp import web
+from markupsafe import Markup
 from msgspec.structs import replace
 
 from api import qr
@@ -18,9 +20,12 @@ from dashboard import breakdowns, charts, periods, wording, world
 from dashboard.pages import LINK, Page, PageCall, Pages
 from dashboard.periods import Period
 from dashboard.rendering import url
+from dashboard.share_pages import for_guests
+from schemas.audit import AuditPaging
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.link import Link
-from schemas.problems import Problem, Unavailable
+from schemas.problems import NotFound, Problem, Unavailable
+from schemas.share import SHARED_PATH
 from schemas.stats import MAX_LIMIT, Report, StatsQuery
 from services.reports import flat
 from services.reports.clicks import ClickQuery
@@ -30,7 +35,9 @@ pages = Pages()
 LIVE_MINUTES = 60
 NO_HISTORY = "The click history did not answer. This page keeps trying."
 
-_PARAMETERS = ("tag", "domain", "range", "from", "to", "interval", "tz")
+_RECENT = AuditPaging(limit=5)
+_SCOPE = ("tag", "domain")
+_PARAMETERS = ("range", "from", "to", "interval", "tz")
 
 
 @dataclass(frozen=True)
@@ -59,12 +66,18 @@ class View:
         return tuple(name for name in DIMENSIONS if name != "link" or not self.link)
 
 
+async def _link(call: PageCall) -> Link | None:
+    if "id" in call.request.match_info:
+        return await call.link()
+    return await call.services.reports.shared_link(call.caller)
+
+
 async def _view(call: PageCall) -> View:
-    link = await call.link() if "id" in call.request.match_info else None
+    link, share = await _link(call), call.caller.share
     parameters = {
         name: value
         for name, value in call.request.query.items()
-        if name in DIMENSIONS or (name in _PARAMETERS and value)
+        if name in DIMENSIONS or (value and name in _PARAMETERS + (() if share else _SCOPE))
     }
     asked = {k: v for k, v in parameters.items() if k not in ("range", "from", "to")}
     query = await call.services.reports.query(call.caller, {"tz": call.zone.key, **asked}, link)
@@ -78,7 +91,8 @@ async def _view(call: PageCall) -> View:
         interval=interval,
         most_buckets=periods.MOST_POINTS,
     )
-    return View(f"/links/{link.id}" if link else "/analytics", link, parameters, period, query)
+    base = SHARED_PATH + share.token if share else f"/links/{link.id}" if link else "/analytics"
+    return View(base, link, parameters, period, query)
 
 
 def _report_page(part: str = "") -> Callable[[Page], Page]:
@@ -100,30 +114,47 @@ def _local_day(moment: datetime | None, zone: ZoneInfo, earlier: float = 0) -> s
     return f"{datetime.fromtimestamp(moment.timestamp() - earlier, zone):%F}" if moment else ""
 
 
-@_report_page()
-async def report(call: PageCall) -> web.Response:
-    services, view = call.services, await _view(call)
-    labels = {name: breakdowns.label(name, value) for name, value in view.filters.items()}
-    if (link_id := dict(view.query.filters).get("link")) is not None:
-        for each in (await services.links.by_ids(call.caller, [int(link_id)])).values():
-            labels["link"] = wording.short(services.links.view(each).short_url)
-    values = {
+def _controls(call: PageCall, view: View) -> dict[str, Any]:
+    return {
         "view": view,
-        "labels": labels,
+        "labels": {name: breakdowns.label(name, value) for name, value in view.filters.items()},
         "ranges": periods.RANGES,
         "first_day": _local_day(view.period.start, call.zone),
         "last_day": _local_day(view.period.end, call.zone, earlier=0.001),
     }
+
+
+@for_guests()
+async def shared_report(call: PageCall) -> web.Response:
+    view, reports = await _view(call), call.services.reports
+    address = view.link and reports.address(call.caller, view.link)
+    values = _controls(call, view)
+    values["labels"] |= {"link": "One link"}
+    # Within the page, as a guest's mail program or scanner may run no script.
+    figures = Markup((await overview(call)).text)
+    return call.page("shared", address=address, figures=figures, **values)
+
+
+@_report_page()
+async def report(call: PageCall) -> web.Response:
+    services, view = call.services, await _view(call)
+    values = _controls(call, view)
+    if (link_id := dict(view.query.filters).get("link")) is not None:
+        for each in (await services.links.by_ids(call.caller, [int(link_id)])).values():
+            values["labels"]["link"] = wording.short(services.links.view(each).short_url)
     if view.link:
         link = services.links.view(view.link)
+        values["log"] = await services.audit.of_link(call.caller, view.link, _RECENT)
         return call.page("link", link=link, qr_warning=qr.warning(link.short_url), **values)
     tags, domains = await services.links.tags(call.caller), await services.domains.all(call.caller)
     return call.page("analytics", tags=tags, domains=domains, **values)
 
 
+@for_guests("/live")
 @pages.add(f"GET {LINK}/live")
 async def live(call: PageCall) -> web.Response:
-    link = await call.link()
+    if not (link := await _link(call)):
+        raise NotFound("Only a link has a live count.")
     try:
         counts = await call.services.reports.live(call.caller, link)
     except Unavailable:
@@ -141,6 +172,7 @@ async def _previous(call: PageCall, view: View) -> Report | None:
     )
 
 
+@for_guests("/overview")
 @_report_page("/overview")
 async def overview(call: PageCall) -> web.Response:
     view = await _view(call)
@@ -160,6 +192,7 @@ async def overview(call: PageCall) -> web.Response:
     )
 
 
+@for_guests("/breakdowns")
 @_report_page("/breakdowns")
 async def rankings(call: PageCall) -> web.Response:
     view = await _view(call)
@@ -184,10 +217,12 @@ async def rankings(call: PageCall) -> web.Response:
         shapes=await asyncio.to_thread(world.shapes),
         shade=world.shade,
     )
-    response.enable_compression()  # It holds no token, which compression could leak.
+    if not call.caller.share:  # Then it holds no secret, which compression could leak.
+        response.enable_compression()
     return response
 
 
+@for_guests("/report.csv")
 @_report_page("/report.csv")
 async def report_file(call: PageCall) -> web.StreamResponse:
     view = await _view(call)

@@ -39,6 +39,14 @@ FROM hits
 WHERE is_bot
 GROUP BY bot_kind, bot
 ORDER BY total DESC""",
+    "Clicks by destination": """\
+SELECT l.code, d.url, count() AS total
+FROM clicks AS c
+JOIN destinations AS d ON d.id = c.destination_id
+JOIN links AS l ON l.id = c.link_id
+GROUP BY l.id, l.code, d.url
+ORDER BY total DESC
+LIMIT 50""",
     "Columns of clicks": "SELECT * FROM clicks LIMIT 10",
     "Columns of links": "SELECT * FROM links LIMIT 10",
 }

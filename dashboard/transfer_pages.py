@@ -23,7 +23,7 @@ pages = Pages()
 
 @pages.add("GET /export")
 async def export(call: PageCall) -> web.StreamResponse:
-    kind = from_text(call.request.query, ExportOptions).format
+    kind = from_text(Call(call.request, call.caller, call.services).query, ExportOptions).format
     return await send_download(call.request, call.services.transfer.export_links(call.caller, kind))
 
 

@@ -26,6 +26,16 @@ DONE = {
     "removed": "The domain is removed.",
     "blocked": "The link is blocked, and its reports are closed.",
     "dismissed": "The report is dismissed.",
+    "signed_out": "That is signed out.",
+    "password": "Your password is changed, and your other sessions have ended.",
+    "left": "The member is removed. Their links keep working.",
+    "withdrawn": "The invitation is withdrawn.",
+    "opened": "The workspace is ready. Invite its first member.",
+    "closed": "The workspace is deleted.",
+    "reverted": "The link leads to its earlier destination again.",
+    "handed": "The link is handed over.",
+    "all_handed": "The links are handed over.",
+    "unshared": "The report is no longer shared.",
 }
 
 # By the last part of a field's path. Any other is called by its name.
@@ -42,6 +52,7 @@ _FIELDS = {
     "create_rate": "the rate",
     "root_url": "the address",
     "not_found_url": "the address",
+    "expires_at": "the expiry",
 }
 _ITEMS = {"rules": "this rule", "tags": "each tag"}
 

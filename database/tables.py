@@ -158,6 +158,16 @@ link_tags = Table(
     metadata,
     Column("tag", Text, primary_key=True),
     Column("link_id", BigInteger, primary_key=True),
+    Column("workspace", Text, primary_key=True),
+)
+
+# Where a link has led or may lead, besides its present `long_url`.
+destinations = Table(
+    "destinations",
+    metadata,
+    Column("revision", BigInteger, primary_key=True),
+    Column("link_id", BigInteger),
+    Column("urls", JSON),
 )
 
 # So that a retried request returns the first one's link.
@@ -176,25 +186,102 @@ domains = Table(
     Column("name", Text, primary_key=True),
     Column("root_url", Text),
     Column("not_found_url", Text),
+    Column("workspace", Text),
+)
+
+workspaces = Table(
+    "workspaces",
+    metadata,
+    Column("slug", Text, primary_key=True),
+    Column("name", Text),
+    Column("created_at", Instant),
+    Column("deleted_at", Instant),  # The row stays, as purged links and their clicks name it.
+    Column("moved", BigInteger),  # The revision at which a link last came or left.
 )
 
 keys = Table(
     "keys",
     metadata,
+    Column("workspace", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("digest", Text),
     Column("role", Text),
     Column("create_rate", Text),
     Column("created_at", Instant),
+    Column("expires_at", Instant),
     Column("revoked_at", Instant),
 )
 
+people = Table(
+    "people",
+    metadata,
+    Column("email", Text, primary_key=True),
+    Column("name", Text),
+    Column("password_hash", Text),
+    Column("subject", Text),
+    Column("created_at", Instant),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("email", Text, primary_key=True),
+    Column("workspace", Text, primary_key=True),
+    Column("role", Text),  # NULL once removed, so that a claim does not let them back in.
+    Column("from_claim", Boolean),
+)
+
+# One-time links.
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("kind", Text),
+    Column("email", Text),
+    Column("workspace", Text),
+    Column("role", Text),
+    Column("key_digest", Text),
+    Column("created_by", Text),
+    Column("expires_at", Instant),
+)
+
+# Each is a key's or a person's.
 sessions = Table(
     "sessions",
     metadata,
     Column("digest", Text, primary_key=True),
     Column("key_digest", Text),
+    Column("email", Text),
+    Column("device", Text),
+    Column("created_at", Instant),
     Column("ends_at", Instant),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    Column("time", Instant),
+    Column("actor", Text),
+    Column("action", Text),
+    Column("subject", Text),
+    Column("link_id", BigInteger),
+    Column("changes", JSON),
+)
+
+shares = Table(
+    "shares",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("token", Text),
+    Column("workspace", Text),
+    Column("link_id", BigInteger),
+    Column("tag", Text),
+    Column("password_hash", Text),
+    Column("expires_at", Instant),
+    Column("created_at", Instant),
+    Column("created_by", Text),
 )
 
 salts = Table(

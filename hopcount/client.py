@@ -20,8 +20,8 @@ def path_part(text: str) -> str:
 
 
 class Client:
-    def __init__(self, url: str, key: str) -> None:
-        self.url = url.rstrip("/")
+    def __init__(self, url: str, key: str, workspace: str | None = None) -> None:
+        self.url, self._workspace = url.rstrip("/"), workspace
         self._headers = {"Authorization": f"Bearer {key}"}
         self._pool = urllib3.PoolManager(retries=False)
 
@@ -37,7 +37,7 @@ class Client:
         key = given.api_key or (recall(folder.key_file) if local else None)
         if not key:
             raise Problem("No API key. Start `hopcount serve` here, or set HOPCOUNT_API_KEY.")
-        return cls(given.api_url or url, key)
+        return cls(given.api_url or url, key, given.workspace)
 
     @contextmanager
     def open(
@@ -51,7 +51,8 @@ class Client:
         seconds: float = 90,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A successful response whose body is still to be read. None values are left out."""
-        pairs = query.items() if isinstance(query, Mapping) else query
+        given = query.items() if isinstance(query, Mapping) else query
+        pairs = [*given, ("workspace", self._workspace)]
         encoded = urlencode([(name, value) for name, value in pairs if value is not None])
         try:
             response = self._pool.request(

@@ -19,6 +19,7 @@ from hopcount.sentinel_url import SentinelUrl, each_node
 from links.destinations import UNSAFE_SCHEMES
 from schemas.cdn import CdnUrl
 from schemas.problems import Invalid
+from schemas.single_sign_on import EVERYBODY, Grant, SingleSignOn
 from streams.kafka_url import KafkaUrl
 
 PREFIX = "HOPCOUNT_"
@@ -168,6 +169,8 @@ class Settings:
     base_url: str | None = _setting(_origin)
     api_url: str | None = _setting(_web)
     api_key: str | None = _setting(_key, secret=True)
+    dashboard_url: str | None = _setting(_origin)
+    workspace: str | None = _setting(str)
     workers: int | None = _setting(_number(256))
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = _setting(_networks, "127.0.0.0/8,::1")
     address_header: str = _setting(_header, "X-Forwarded-For")
@@ -194,6 +197,13 @@ class Settings:
     safe_browsing_key: str | None = _setting(str, secret=True)
     safe_browsing_url: str | None = _setting(_web)
 
+    oidc_issuer: str | None = _setting(_web)
+    oidc_client_id: str | None = _setting(str)
+    oidc_client_secret: str | None = _setting(str, secret=True)
+    oidc_domains: tuple[str, ...] = _setting(_each(lambda name: name.lstrip("@").lower()), "")
+    oidc_claim: str = _setting(str, "groups")
+    oidc_roles: tuple[Grant, ...] = _setting(_each(Grant.parse), "")
+
     geoip_db: Path | None = _setting(_path)
     geo_mirror: str | None = _setting(_web)
     maxmind_account: str | None = _setting(str)
@@ -207,6 +217,22 @@ class Settings:
                 "HOPCOUNT_KAFKA_URL needs HOPCOUNT_CLICKHOUSE_URL: "
                 "the embedded history cannot be shared with the store agent."
             )
+        if bool(self.oidc_issuer) != bool(self.oidc_client_id):
+            raise Invalid("HOPCOUNT_OIDC_ISSUER and HOPCOUNT_OIDC_CLIENT_ID go together.")
+        if not self.oidc_domains and any(grant.value == EVERYBODY for grant in self.oidc_roles):
+            raise Invalid(
+                "* in HOPCOUNT_OIDC_ROLES needs HOPCOUNT_OIDC_DOMAINS: "
+                "at a public provider it would let everybody in."
+            )
+
+    @property
+    def sso(self) -> SingleSignOn | None:
+        if not (self.oidc_issuer and self.oidc_client_id):
+            return None
+        return SingleSignOn(
+            *(self.oidc_issuer, self.oidc_client_id, self.oidc_client_secret),
+            *(self.oidc_domains, self.oidc_claim, self.oidc_roles),
+        )
 
     @property
     def short_base(self) -> str:

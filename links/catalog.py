@@ -8,13 +8,14 @@ from sqlalchemy import ColumnElement, Select, func, select, text
 
 from database.bulk import Columns, among
 from database.connection import Database
-from database.tables import install, link_tags, links
+from database.tables import install, link_tags, links, workspaces
 from links import aliases, changes, search
 from links.code_holders import HOLDERS
 from links.rows import SELECT_LINKS, link_of, links_of
 from links.validation import clean_text
 from schemas.link import Link, Listing
 from schemas.problems import Invalid
+from schemas.stats import StatsQuery
 
 _BY_ID = SELECT_LINKS.where(among(links.c.id, "ids"))
 
@@ -32,9 +33,22 @@ async def by_id(database: Database, ids: Collection[int]) -> dict[int, Link]:
     return {row.id: link_of(row) for row in rows}
 
 
-async def with_external_id(database: Database, external_id: str, limit: int) -> list[Link]:
+def _among_those_of(workspace: str) -> ColumnElement[bool]:
+    """Hidden from the planner, which in SQLite would prefer its index to a narrower one."""
+    return links.c.workspace.concat("") == workspace
+
+
+def on_domain(domain: str) -> ColumnElement[bool]:
+    # Spelled as in the partial index.
+    return (links.c.domain == domain) & text("links.domain <> ''" if domain else "1 = 1")
+
+
+async def with_external_id(
+    database: Database, workspace: str, external_id: str, limit: int
+) -> list[Link]:
     query = SELECT_LINKS.filter_by(external_id=clean_text(external_id, "external_id"))
-    return [link_of(row) for row in await database.rows(query.limit(limit))]
+    rows = await database.rows(query.where(_among_those_of(workspace)).limit(limit))
+    return list(map(link_of, rows))
 
 
 def parse_cursor(cursor: str) -> int:
@@ -43,7 +57,9 @@ def parse_cursor(cursor: str) -> int:
     return int(cursor)
 
 
-async def page(database: Database, listing: Listing) -> tuple[list[Link], str | None]:
+async def page(
+    database: Database, workspace: str, listing: Listing
+) -> tuple[list[Link], str | None]:
     """A page of links, and the cursor of the next."""
     query = SELECT_LINKS.where(
         links.c.deleted_at.is_not(None) & ~links.c.purged
@@ -53,7 +69,7 @@ async def page(database: Database, listing: Listing) -> tuple[list[Link], str | 
     if listing.state == "blocked":
         query = query.where(links.c.blocked.is_not(None))
     if listing.domain is not None:
-        query = query.where(links.c.domain == listing.domain)
+        query = query.where(on_domain(listing.domain))
     for name in ("external_id", "created_by"):
         if value := clean_text(getattr(listing, name), name):
             query = query.where(links.c[name] == value)
@@ -62,11 +78,17 @@ async def page(database: Database, listing: Listing) -> tuple[list[Link], str | 
     order: ColumnElement[Any] = links.c.id
     if listing.tag:
         query = query.join(link_tags, link_tags.c.link_id == links.c.id)
-        query = query.where(link_tags.c.tag == clean_text(listing.tag, "tag"))
+        tag = clean_text(listing.tag, "tag")
+        query = query.where(link_tags.c.workspace == workspace, link_tags.c.tag == tag)
         order = link_tags.c.link_id
     typed = clean_text(listing.q, "q")
     query, indexed_id = search.narrowed(query, typed, sqlite=database.is_sqlite)
     order = order if indexed_id is None else indexed_id
+    narrowed = listing.external_id or listing.created_by or listing.domain
+    if narrowed or listing.state != "kept" or order is not links.c.id:
+        query = query.where(_among_those_of(workspace))
+    else:
+        query = query.where(links.c.workspace == workspace)
     if listing.cursor:
         query = query.where(order < parse_cursor(listing.cursor))
 
@@ -76,10 +98,11 @@ async def page(database: Database, listing: Listing) -> tuple[list[Link], str | 
 
 
 async def every_link_by_field(
-    database: Database, batch: int = 1000, *, purged: bool = False
+    database: Database, workspace: str | None, batch: int = 1000, *, purged: bool = False
 ) -> AsyncIterator[Columns]:
     """All links, oldest first, in flat memory. Tombstones come only with `purged`."""
     query = SELECT_LINKS if purged else SELECT_LINKS.where(~links.c.purged)
+    query = query.where(links.c.workspace == workspace) if workspace else query
     query = query.order_by(links.c.id).limit(batch)
     last = 0
     while columns := await database.columns(query.where(links.c.id > last)):
@@ -88,7 +111,7 @@ async def every_link_by_field(
 
 
 async def every_link(database: Database, batch: int = 1000) -> AsyncIterator[list[Link]]:
-    async for columns in every_link_by_field(database, batch):
+    async for columns in every_link_by_field(database, None, batch):
         yield links_of(columns)
 
 
@@ -120,30 +143,48 @@ async def changed_since(
     return found, reached, len(arrived) == limit
 
 
-async def tags(database: Database, limit: int = 200) -> list[str]:
+async def tags(database: Database, workspace: str, limit: int = 200) -> list[str]:
     """The first tags in order. It hops from tag to tag instead of reading every link's."""
-    tag = link_tags.c.tag
+    tag, ours = link_tags.c.tag, link_tags.c.workspace == workspace
     if await database.has_citus():  # It has no recursion over shards.
-        first = select(tag).distinct().order_by(tag).limit(limit)
+        first = select(tag).where(ours).distinct().order_by(tag).limit(limit)
         return [row.tag for row in await database.rows(first)]
-    found = select(func.min(tag).label("tag")).cte("found", recursive=True)
-    following = select(func.min(tag)).where(tag > found.c.tag).scalar_subquery()
+    found = select(func.min(tag).label("tag")).where(ours).cte("found", recursive=True)
+    following = select(func.min(tag)).where(ours, tag > found.c.tag).scalar_subquery()
     found = found.union_all(select(following).where(found.c.tag.is_not(None)))
     rows = await database.rows(select(found.c.tag).where(found.c.tag.is_not(None)).limit(limit))
     return [row.tag for row in rows]
 
 
-def in_scope(link_id: int | None, tag: str | None, domain: str | None) -> Select[int]:
+def in_scope(scope: StatsQuery) -> Select[int]:
     """The ids of the links that a report covers."""
     query = select(links.c.id)
-    if link_id is not None:
-        query = query.filter_by(id=link_id)
-    if domain is not None:
-        query = query.filter_by(domain=domain)
-    if tag:
-        tagged = select(link_tags).filter_by(tag=clean_text(tag, "tag"), link_id=links.c.id)
+    if scope.workspace is not None:
+        query = query.where(_among_those_of(scope.workspace))
+    if scope.link_id is not None:
+        query = query.filter_by(id=scope.link_id)
+    if scope.domain is not None:
+        query = query.filter_by(domain=scope.domain)
+    if scope.tag:
+        tagged = select(link_tags).filter_by(
+            workspace=links.c.workspace, tag=clean_text(scope.tag, "tag"), link_id=links.c.id
+        )
         query = query.where(tagged.exists())
     return query
+
+
+async def last_arrival(database: Database, workspace: str) -> int:
+    """The revision at which a link was last made in this workspace, or moved in or out."""
+    [[made]] = await database.rows(select(func.max(links.c.id)).filter_by(workspace=workspace))
+    [[moved]] = await database.rows(select(workspaces.c.moved).filter_by(slug=workspace))
+    return int(max(made or 0, moved))
+
+
+async def sole_workspace_at(database: Database) -> int | None:
+    """The present revision, if no link up to it can belong to a second workspace."""
+    count = select(func.count()).select_from(workspaces).scalar_subquery()
+    [[revision, found]] = await database.rows(select(install.c.revision, count))
+    return int(revision) if found == 1 else None
 
 
 async def any_cached(database: Database, scope: Select[int]) -> bool:

@@ -11,6 +11,7 @@ from database.connection import Write
 from database.tables import links, routes
 from schemas.link import ShortName
 from schemas.problems import Taken
+from schemas.workspace import owner_id
 
 _NAMED = (routes.c.domain == bindparam("domain"), among(routes.c.code, "codes"))
 HOLDERS = select(routes.c.code, routes.c.link_id).where(*_NAMED)
@@ -21,7 +22,9 @@ _ALIKE = (
         among(routes.c.lower_code, "codes")
     ),
 )
-_OWNERS = select(links.c.id, links.c.created_by).where(among(links.c.id, "ids"), links.c.custom)
+_OWNERS = select(links.c.id, links.c.workspace, links.c.created_by).where(
+    among(links.c.id, "ids"), links.c.custom
+)
 
 
 def taken(code: str) -> Taken:
@@ -30,7 +33,7 @@ def taken(code: str) -> Taken:
 
 def rival_taken(code: str) -> Taken:
     return Taken(
-        f"The alias {code!r} is taken: another key's alias differs from it only by case.",
+        f"The alias {code!r} is taken: another owner's alias differs from it only by case.",
         field="custom_alias",
         code="alias_taken",
         details={"case_variant": True},
@@ -67,7 +70,7 @@ async def case_rivals(write: Write, names: Iterable[ShortName]) -> dict[ShortNam
     ]
     if alike:
         found = await write.execute(_OWNERS, {"ids": [row.link_id for row in alike]})
-        makers = dict(found.tuples().all())
+        makers = {row.id: owner_id(row.workspace, row.created_by) for row in found}
         for code, link_id, domain in alike:
             if link_id in makers:
                 owners[domain, code.lower()].add(makers[link_id])

@@ -8,15 +8,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import select, update
 
+from accounts import workspaces
 from database.connection import Database, Write
-from database.tables import domains, idempotency_keys, install, link_tags, links, routes
-from links import changes, codes
+from database.tables import destinations, idempotency_keys, install, link_tags, links, routes
+from links import changes, codes, history
 from links.code_holders import case_rivals, holders, rival_taken, taken
-from links.domains import unknown_domain
+from links.domains import unknown_domain, unusable_domains
 from links.rows import SELECT_LINKS, link_of, link_row, reuse_key, route_rows, tag_rows
 from resilience.batching import Batcher
-from schemas.link import DEFAULT_DOMAIN, Created, Link, ShortName
-from schemas.problems import Invalid, Problem, Taken, Unavailable
+from schemas.caller import no_workspace
+from schemas.link import Created, Link, ShortName
+from schemas.problems import Conflict, Invalid, Problem, Taken, Unavailable
 
 LEASE = 10_000
 MAX_BATCH = 4000
@@ -109,14 +111,6 @@ async def _reusable(write: Write, drafts: list[Draft]) -> dict[int | None, Link]
     return found
 
 
-async def _removed_domains(write: Write, names: set[str]) -> set[str]:
-    """One may have gone since its drafts were checked."""
-    if names := names - {DEFAULT_DOMAIN}:
-        kept = await write.execute(select(domains.c.name).where(domains.c.name.in_(names)))
-        return names - set(kept.scalars())
-    return names
-
-
 def _clash(
     draft: Draft,
     names: list[ShortName],
@@ -126,7 +120,7 @@ def _clash(
     for domain, code in names:
         if held.get((domain, code)):
             return taken(code)
-        if draft.yields_to_rivals and rivals[domain, code.lower()] - {draft.link.created_by}:
+        if draft.yields_to_rivals and rivals[domain, code.lower()] - {draft.link.owner_id}:
             return rival_taken(code)
     return None
 
@@ -138,7 +132,10 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
     held = await holders(write, chain.from_iterable(names_of))
     yielding = [name for d in drafts if d.yields_to_rivals for name in d.link.short_names()]
     rivals = await case_rivals(write, yielding)
-    removed = await _removed_domains(write, {draft.link.domain for draft in drafts})
+    # Either may have gone since these drafts were checked.
+    places = {(draft.link.domain, draft.link.workspace) for draft in drafts}
+    unusable = await unusable_domains(write, places)
+    deleted = await workspaces.deleted(write, {workspace for _, workspace in places})
     results: list[Outcome] = []
     new: list[Link] = []
     new_keys, now = [], datetime.now(UTC)
@@ -146,13 +143,20 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
         idempotency = draft.idempotency
         if idempotency and idempotency.token in earlier:
             fingerprint, link = earlier[idempotency.token]
-            results.append(Created(link) if fingerprint == idempotency.fingerprint else _mismatch())
+            if link.workspace != draft.link.workspace:
+                results.append(Conflict("This request's link has since left the workspace."))
+            else:
+                same = fingerprint == idempotency.fingerprint
+                results.append(Created(link) if same else _mismatch())
             continue
         key = reuse_key(draft.link) if draft.reuse else None
         if key in reusable:
             results.append(Created(reusable[key], reused=True))
             continue
-        if draft.link.domain in removed:
+        if draft.link.workspace in deleted:
+            results.append(no_workspace(draft.link.workspace))
+            continue
+        if unusable and (draft.link.domain, draft.link.workspace) in unusable:
             results.append(unknown_domain(draft.link.domain))
             continue
         if refusal := _clash(draft, names, held, rivals):
@@ -162,7 +166,7 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
         for domain, code in names:
             held[domain, code] = link.id
             if yielding and link.custom:
-                rivals[domain, code.lower()].add(link.created_by)
+                rivals[domain, code.lower()].add(link.owner_id)
         if key is not None:
             reusable[key] = link
         if idempotency:
@@ -174,6 +178,7 @@ async def _store(write: Write, drafts: list[Draft]) -> list[Outcome]:
     await write.insert(links, [link_row(link) for link in new])
     await write.insert(routes, [row for link in new for row in route_rows(link)])
     await write.insert(link_tags, [row for link in new for row in tag_rows(link)])
+    await write.insert(destinations, history.destination_rows(new))
     await write.insert(idempotency_keys, new_keys)
     await changes.note_created(write, new)
     return results

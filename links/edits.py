@@ -6,10 +6,13 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, delete, update
 
+from accounts import workspaces
 from database.connection import Database, Write
 from database.tables import admissions, idempotency_keys, link_tags, links, routes
-from links import changes
+from database.tables import workspaces as workspaces_table
+from links import changes, history
 from links.code_holders import case_rivals, holders, rival_taken, taken
+from links.domains import cannot_move, unusable_domains
 from links.rows import SELECT_LINKS, link_of, link_row, route_rows, tag_rows
 from schemas.link import Link
 from schemas.problems import Invalid
@@ -23,10 +26,22 @@ _BATCH = 100
 def _action(old: Link, new: Link) -> str:
     if new.purged and not old.purged:
         return "link.purged"
-    return "link.deleted" if new.deleted_at and not old.deleted_at else "link.updated"
+    if bool(new.deleted_at) != bool(old.deleted_at):
+        return "link.deleted" if new.deleted_at else "link.restored"
+    return "link.updated" if new.owner_id == old.owner_id else "link.handed_over"
+
+
+async def _move(write: Write, old: Link, new: Link) -> None:
+    await workspaces.require(write, new.workspace)
+    if await unusable_domains(write, {(new.domain, new.workspace)}):
+        raise cannot_move(new.domain, new.workspace)
+    both = workspaces_table.c.slug.in_([old.workspace, new.workspace])
+    await write.execute(update(workspaces_table).where(both).values(moved=new.revision))
 
 
 async def _save(write: Write, old: Link, new: Link, actor: str | None) -> None:
+    if old.workspace != new.workspace:
+        await _move(write, old, new)
     row = dict(zip(links.c.keys(), link_row(new), strict=True))
     del row["id"]
     if old.max_clicks and new.max_clicks:
@@ -34,14 +49,16 @@ async def _save(write: Write, old: Link, new: Link, actor: str | None) -> None:
     await write.execute(update(links).filter_by(id=new.id), row)
     if tag_rows(old) != tag_rows(new):
         old_tags = link_tags.c.tag.in_(old.tags)
-        await write.execute(delete(link_tags).filter_by(link_id=old.id).where(old_tags))
+        await write.execute(
+            delete(link_tags).filter_by(link_id=old.id, workspace=old.workspace).where(old_tags)
+        )
         await write.insert(link_tags, tag_rows(new))
     rerouted = route_rows(old) != route_rows(new) and not old.purged
     new_routes = await _reroute(write, old, new) if rerouted else None
     cached = rerouted and bool(old.cache_seconds)
-    await changes.note(
-        write, new.revision, actor, _action(old, new), new.id, new_routes, cached=cached
-    )
+    action = _action(old, new)
+    await changes.note(write, new.revision, actor, action, new.id, new_routes, cached=cached)
+    await history.record(write, old, new, actor, action)
 
 
 async def _reroute(write: Write, old: Link, new: Link) -> dict[str, bytes]:
@@ -50,7 +67,7 @@ async def _reroute(write: Write, old: Link, new: Link) -> dict[str, bytes]:
         raise taken(new.code)
     if new.code not in (old.code, *old.other_codes):
         rivals = await case_rivals(write, [(new.domain, new.code)])
-        if rivals[new.domain, new.code.lower()] - {new.created_by}:
+        if rivals[new.domain, new.code.lower()] - {new.owner_id}:
             raise rival_taken(new.code)
     codes = routes.c.code.in_([new.code, *new.other_codes])
     await write.execute(delete(routes).filter_by(domain=new.domain).where(codes))
@@ -106,6 +123,7 @@ def tombstone(link: Link, now: datetime) -> Link:
         deleted_at=link.deleted_at or now,
         erased_at=link.erased_at,
         purged=True,
+        workspace=link.workspace,
     )
 
 

@@ -29,11 +29,11 @@ def links_of(columns: Columns) -> list[Link]:
 
 
 def reuse_key(link: Link) -> int | None:
-    """Equal for plain links that one key made to one destination, and None for any other."""
+    """Equal for plain links of one owner to one destination, and None for any other."""
     special = link.custom or link.external_id or len(link.code) > codes.LENGTH
     if special or route_of(link).options:
         return None
-    identity = f"{link.domain} {link.created_by} {link.long_url}".encode()
+    identity = f"{link.domain} {link.owner_id} {link.long_url}".encode()
     return int.from_bytes(blake2b(identity, digest_size=8).digest(), signed=True)
 
 
@@ -52,4 +52,5 @@ def route_rows(link: Link, edited: int = 0) -> list[Values]:
 
 
 def tag_rows(link: Link) -> list[Values]:
-    return [(tag, link.id) for tag in link.tags] if link.tags and not link.deleted_at else []
+    kept = link.tags and not link.deleted_at
+    return [(tag, link.id, link.workspace) for tag in link.tags] if kept else []

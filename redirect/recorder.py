@@ -2,6 +2,7 @@
 
 import asyncio
 from time import time
+from zlib import crc32
 
 from redirect.answers import Answer
 from redirect.metrics import AnswerCounts
@@ -36,6 +37,7 @@ class Recorder:
                 is_scan(query) if "qr" in query else False,
                 visit.private,
                 visit.country,
+                crc32(destination.encode()),
             )
         )
 

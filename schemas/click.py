@@ -17,6 +17,7 @@ from schemas.dimensions import LABELS
 Count = Annotated[int, Meta(ge=0)]
 LinkId = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Position = Annotated[int, Meta(ge=0, lt=2**32)]
+Checksum = Annotated[int, Meta(ge=0, lt=2**32)]
 Millis = Annotated[int, Meta(ge=0, lt=2**32 * 1000)]  # Since the epoch.
 
 # One value of a campaign, in an undecoded query or URL.
@@ -38,6 +39,7 @@ class Hit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     qr: bool = False
     private: bool = False  # The visitor sent Sec-GPC or DNT.
     country: str = ""  # If a trusted proxy or an imported file gives it.
+    destination: Checksum = 0  # The CRC-32 of the link's URL that was served, or 0 if unknown.
 
 
 # In the order of the first release, whose records and backups hold clicks by position.
@@ -56,6 +58,7 @@ _FIELDS: dict[str, tuple[Any, ...]] = {
     "position": (Position,),
     "visitor": (Count, 0),
     "agent": (str, ""),
+    "destination": (Checksum, 0),
     **{each.column: (each.kind, each.kind()) for each in LABELS},
 }
 COLUMNS = tuple(dict.fromkeys((*FIRST_COLUMNS, *_FIELDS)))

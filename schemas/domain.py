@@ -4,19 +4,34 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from schemas.workspace import INSTALL
+
 TARGETS = ("root_url", "not_found_url")
 
 
-class Domain(Struct, frozen=True, forbid_unknown_fields=True):
+class _Addressed(Struct, frozen=True):
     name: Annotated[str, Meta(max_length=253, examples=["go.example.com"])]
     root_url: str | None = None  # Where `/` leads.
     not_found_url: str | None = None  # Where an unknown code leads.
 
 
+class Domain(_Addressed, frozen=True):
+    workspace: str = INSTALL
+
+    def serves(self, workspace: str) -> bool:
+        return self.workspace in (INSTALL, workspace)
+
+
+class NewDomain(_Addressed, frozen=True, forbid_unknown_fields=True):
+    shared: bool = False  # Among all workspaces.
+
+
 class DomainPatch(Struct, frozen=True, forbid_unknown_fields=True):
     root_url: str | UnsetType | None = UNSET
     not_found_url: str | UnsetType | None = UNSET
+    shared: bool | UnsetType = UNSET
 
 
-class DomainView(Domain, frozen=True, kw_only=True):
+class DomainView(_Addressed, frozen=True, kw_only=True):
     default: bool
+    shared: bool

@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 from msgspec.structs import fields
 
+from schemas.workspace import DEFAULT_WORKSPACE, Slug, owner_id
+
 # The default domain is stored under this name, so that its links survive a new base URL.
 DEFAULT_DOMAIN = ""
 
 YEARS = range(1971, 2200)  # Of any time on a link. Every store can hold these.
 MAX_OTHER_CODES = 100
-LOCAL_FIELDS = ("id", "revision", "erased_at")  # They mean nothing to another install.
+# They mean nothing to another install.
+LOCAL_FIELDS = ("id", "revision", "erased_at", "workspace")
 
 ShortName = tuple[str, str]  # A stored domain and a code.
 Instant = Annotated[datetime, Meta(tz=True)]
@@ -129,13 +132,18 @@ class Link(LinkOptions, frozen=True, kw_only=True):
     custom: bool = False
     password_hash: str | None = None
     created_at: datetime
-    created_by: str
+    created_by: str  # Its owner: the maker, until it is handed over.
     clicks_spent: int = 0  # Counted only while the link has a cap.
     imported_clicks: int = 0
     blocked: str | None = None  # The reason.
     deleted_at: datetime | None = None
     erased_at: datetime | None = None  # Clicks up to this instant are erased.
     purged: bool = False
+    workspace: str = DEFAULT_WORKSPACE
+
+    @property
+    def owner_id(self) -> str:
+        return owner_id(self.workspace, self.created_by)
 
     def short_names(self) -> list[ShortName]:
         return [(self.domain, code) for code in (self.code, *self.other_codes)]
@@ -174,6 +182,7 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
     created_at: datetime
     created_by: str
     deleted_at: datetime | None
+    workspace: str
 
 
 class Listing(Struct, frozen=True, forbid_unknown_fields=True):
@@ -196,6 +205,21 @@ class LinkPage(Struct, frozen=True):
 
 class Block(Struct, frozen=True, forbid_unknown_fields=True):
     reason: Annotated[str, Meta(min_length=1, max_length=500)]
+
+
+class Handover(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which links: one by `code`, or all by `created_by`, `tag` or both. And where they go."""
+
+    code: SearchText | None = None
+    domain: SearchText | None = None
+    created_by: SearchText | None = None
+    tag: Name | None = None
+    to_owner: SearchText | None = None
+    to_workspace: Slug | None = None
+
+
+class HandedOver(Struct, frozen=True):
+    links: int
 
 
 class Created(Struct, frozen=True):

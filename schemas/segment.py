@@ -14,8 +14,8 @@ from msgspec import Struct, defstruct
 from schemas.click import COLUMNS, FIRST_COLUMNS, TYPES, UNKNOWN, Click, Columns, Hit, columns_of
 from schemas.problems import NewerFormat, Unreadable
 
-VERSION = 1  # Of hits.
-# Each new dimension raises it, so that an older agent waits and does not drop the column.
+VERSION = 2  # Of hits.
+# Each new column raises it, so that an older agent waits and does not drop the column.
 CLICKS_VERSION = 2 + len(COLUMNS) - len(FIRST_COLUMNS)
 
 Kind = Literal["hits", "clicks"]

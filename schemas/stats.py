@@ -31,6 +31,8 @@ Value = str | int | bool
 class StatsQuery(Struct, frozen=True, kw_only=True):
     """Which hits to count, and how to split them."""
 
+    workspace: str | None = None  # None is every link.
+    newest_link: int | None = None  # Links with a later id are left out.
     link_id: int | None = None
     tag: str | None = None
     domain: str | None = None  # None is every domain, and "" the default one.

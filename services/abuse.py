@@ -1,8 +1,9 @@
 """What a caller can do with visitors' abuse reports."""
 
+from links import catalog
 from links.screening import abuse
 from schemas.abuse import AbuseListing, AbuseReportPage, AbuseReportView, Verdict
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.problems import NotFound
 from services.links import LinkService
 from services.stores import Stores
@@ -12,12 +13,12 @@ class AbuseService:
     def __init__(self, stores: Stores, links: LinkService) -> None:
         self._database, self._links = stores.database, links
 
-    async def page(self, caller: Key, listing: AbuseListing) -> AbuseReportPage:
+    async def page(self, caller: Caller, listing: AbuseListing) -> AbuseReportPage:
         caller.require("admin")
         reports, cursor = await abuse.list_reports(
             self._database, listing.status, listing.cursor, listing.limit
         )
-        links = await self._links.by_ids(caller, {report.link_id for report in reports})
+        links = await catalog.by_id(self._database, {report.link_id for report in reports})
         items = [
             AbuseReportView(
                 r.id,
@@ -31,12 +32,14 @@ class AbuseService:
         ]
         return AbuseReportPage(items, cursor)
 
-    async def review(self, caller: Key, report_id: str, verdict: Verdict) -> None:
+    async def review(self, caller: Caller, report_id: str, verdict: Verdict) -> None:
         caller.require("admin")
         if not (report_id.isascii() and report_id.isdigit() and len(report_id) < 19):
             raise NotFound("There is no such report.")
         report = await abuse.get_report(self._database, int(report_id))
-        [link] = (await self._links.by_ids(caller, [report.link_id])).values()
+        [link] = (await catalog.by_id(self._database, [report.link_id])).values()
         if verdict == "blocked" and not link.purged:
-            await self._links.block(caller, link, f"Reported: {report.reason}")
+            await self._links.block(
+                caller.within(link.workspace), link, f"Reported: {report.reason}"
+            )
         await abuse.close_reports(self._database, report, verdict)

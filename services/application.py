@@ -5,32 +5,55 @@ from dataclasses import dataclass
 from accounts.keys import Keys
 from links.screening.screen import Screen
 from resilience.limiter import Limiter
+from schemas.single_sign_on import SingleSignOn
 from services.abuse import AbuseService
+from services.account import AccountService
+from services.audit import AuditService
 from services.authenticator import Authenticator
 from services.backup.service import BackupService
 from services.domains import DomainService
 from services.erasing import ErasureService
+from services.handovers import HandoverService
 from services.health import Health, StatusService
 from services.keys import KeyService
 from services.links import LinkService
 from services.origin import OriginService
 from services.reports.clicks import ClickService
 from services.reports.service import ReportService
+from services.shares import ShareService
+from services.sign_in import SignIn
 from services.stores import Stores
+from services.team import TeamService
 from services.transfer.service import TransferService
 from visitors.addresses import Proxies
 
 
 @dataclass(frozen=True)
+class Options:
+    """The settings that services need."""
+
+    proxies: Proxies
+    create_rate: str
+    first_key: str | None
+    sso: SingleSignOn | None
+
+
+@dataclass(frozen=True)
 class Services:
-    """The authenticator finds out who is calling. Each of the others takes that caller."""
+    """The first two find out who is calling. Each of the others takes that caller."""
 
     authenticator: Authenticator
+    sign_in: SignIn
+    account: AccountService
+    team: TeamService
+    audit: AuditService
     links: LinkService
+    handovers: HandoverService
     domains: DomainService
     keys: KeyService
     abuse: AbuseService
     reports: ReportService
+    shares: ShareService
     clicks: ClickService
     erasures: ErasureService
     transfer: TransferService
@@ -40,22 +63,26 @@ class Services:
 
 
 def create_services(
-    stores: Stores,
-    health: Health,
-    screen: Screen,
-    limiter: Limiter,
-    proxies: Proxies,
-    create_rate: str,
+    stores: Stores, health: Health, screen: Screen, limiter: Limiter, options: Options
 ) -> Services:
-    keys, links = Keys(stores.database), LinkService(stores, screen, limiter, create_rate)
+    keys = Keys(stores.database, options.first_key)
+    authenticator = Authenticator(stores, keys, limiter, options.proxies)
+    sign_in = SignIn(stores, authenticator, limiter, options.sso)
+    links = LinkService(stores, screen, limiter, options.create_rate)
     reports = ReportService(stores, health)
     return Services(
-        authenticator=Authenticator(stores, keys, limiter, proxies),
+        authenticator=authenticator,
+        sign_in=sign_in,
+        account=AccountService(stores, sign_in),
+        team=TeamService(stores),
+        audit=AuditService(stores),
         links=links,
+        handovers=HandoverService(stores, links, keys, authenticator),
         domains=DomainService(stores, screen),
         keys=KeyService(keys),
         abuse=AbuseService(stores, links),
         reports=reports,
+        shares=ShareService(stores, links),
         clicks=ClickService(stores, links, reports),
         erasures=ErasureService(stores),
         transfer=TransferService(stores, links),

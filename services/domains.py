@@ -4,8 +4,8 @@ from msgspec import UNSET
 
 from links.domains import Targets
 from links.screening.screen import Screen, listed_destination
-from schemas.domain import TARGETS, Domain, DomainPatch, DomainView
-from schemas.key import Key
+from schemas.caller import Caller
+from schemas.domain import TARGETS, DomainPatch, DomainView, NewDomain
 from services.stores import Stores
 
 
@@ -13,28 +13,29 @@ class DomainService:
     def __init__(self, stores: Stores, screen: Screen) -> None:
         self._domains, self._screen = stores.domains, screen
 
-    async def all(self, caller: Key) -> list[DomainView]:
+    async def all(self, caller: Caller) -> list[DomainView]:
         caller.require("read")
-        return await self._domains.all()
+        return await self._domains.all(caller.workspace)
 
-    async def add(self, caller: Key, domain: Domain) -> DomainView:
-        caller.require("admin")
-        return await self._domains.add(
-            domain.name, await self._targets(domain.name, domain), caller.name
-        )
+    async def add(self, caller: Caller, new: NewDomain) -> DomainView:
+        caller.require("admin" if new.shared else "manage")
+        targets = await self._targets(caller, new.name, new)
+        return await self._domains.add(new.name, targets, caller, shared=new.shared)
 
-    async def edit(self, caller: Key, name: str, patch: DomainPatch) -> DomainView:
-        caller.require("admin")
-        return await self._domains.edit(name, await self._targets(name, patch), caller.name)
+    async def edit(self, caller: Caller, name: str, patch: DomainPatch) -> DomainView:
+        shared = None if patch.shared is UNSET else patch.shared
+        caller.require("manage" if shared is None else "admin")
+        targets = await self._targets(caller, name, patch)
+        return await self._domains.edit(name, targets, caller, shared=shared)
 
-    async def remove(self, caller: Key, name: str, *, release_purged: bool = False) -> None:
-        caller.require("admin")
-        await self._domains.remove(name, caller.name, release_purged=release_purged)
+    async def remove(self, caller: Caller, name: str, *, release_purged: bool = False) -> None:
+        caller.require("admin" if release_purged else "manage")
+        await self._domains.remove(name, caller, release_purged=release_purged)
 
-    async def _targets(self, name: str, given: Domain | DomainPatch) -> Targets:
+    async def _targets(self, caller: Caller, name: str, given: NewDomain | DomainPatch) -> Targets:
         """Those that are given, checked as a link's destinations are."""
         typed = {field: url for field in TARGETS if (url := getattr(given, field)) is not UNSET}
-        targets = await self._domains.clean_targets(name, typed)
+        targets = await self._domains.clean_targets(name, typed, caller.workspace)
         listed = await self._screen.listed([url for url in targets.values() if url])
         for field, url in targets.items():
             if url and url in listed:

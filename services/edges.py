@@ -30,7 +30,8 @@ async def note_report(database: Database, key: str, report: EdgeReport) -> None:
 
 
 async def list_edges(database: Database) -> list[Edge]:
-    active = select(edges).join(keys, (keys.c.name == edges.c.key) & keys.c.revoked_at.is_(None))
+    active = select(edges).join(keys, (keys.c.name == edges.c.key) & (keys.c.role == "edge"))
+    active = active.where(keys.c.revoked_at.is_(None))
     rows = await database.rows(active.order_by(edges.c.host, edges.c.id).limit(_MOST_LISTED))
     now, listed = datetime.now(UTC), []
     for row in rows:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from clickhouse import erasure
 from clickhouse.writer import write_links
 from links import catalog, edits
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.link import Erased, Erasure, Link
 from schemas.problems import Invalid, NotFound, TooLarge
 from services.losses import forget_losses
@@ -22,8 +22,8 @@ class ErasureService:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
 
-    async def erase_clicks(self, caller: Key, link: Link) -> None:
-        caller.require("admin")
+    async def erase_clicks(self, caller: Caller, link: Link) -> None:
+        caller.require_link(link, "admin")
         now = datetime.now(UTC)
         await erasure.erase(self._stores.history, link.id, now)
         await forget_losses(self._stores.database, [link.id])
@@ -31,11 +31,11 @@ class ErasureService:
             self._stores.database, link.id, lambda old: replace(old, erased_at=now), caller.name
         )
 
-    async def erase_links(self, caller: Key, which: Erasure) -> Erased:
+    async def erase_links(self, caller: Caller, which: Erasure) -> Erased:
         """Purges the links and erases their clicks. Their codes stay taken, and answer 410."""
         caller.require("admin")
         database, history = self._stores.database, self._stores.history
-        links, now = await self._chosen(which), datetime.now(UTC)
+        links, now = await self._chosen(caller, which), datetime.now(UTC)
         ids, through = [link.id for link in links], now + _STRAGGLERS
 
         def deleted(link: Link) -> Link:
@@ -52,12 +52,15 @@ class ErasureService:
         await erasure.forget_earlier_revisions(history, ids)
         return Erased([self._stores.domains.short_url(link) for link in links])
 
-    async def _chosen(self, which: Erasure) -> list[Link]:
+    async def _chosen(self, caller: Caller, which: Erasure) -> list[Link]:
         database = self._stores.database
         if which.external_id is not None and which.link_id is None:
-            links = await catalog.with_external_id(database, which.external_id, MAX_LINKS + 1)
+            links = await catalog.with_external_id(
+                database, caller.workspace, which.external_id, MAX_LINKS + 1
+            )
         elif which.link_id is not None and which.external_id is None:
-            links = list((await catalog.by_id(database, [which.link_id])).values())
+            found = await catalog.by_id(database, [which.link_id])
+            links = list(filter(caller.sees, found.values()))
         else:
             raise Invalid("Give either external_id or link_id.")
         if not links:

@@ -10,8 +10,8 @@ from functools import partial
 from msgspec import Struct
 from prometheus_client import Gauge
 
+from schemas.caller import Caller
 from schemas.edge import Edge
-from schemas.key import Key
 from schemas.problems import Unavailable
 from schemas.stats import Loss
 from services import edges
@@ -180,15 +180,20 @@ class StatusService:
     def __init__(self, health: Health) -> None:
         self._health = health
 
-    def get(self, caller: Key) -> HealthStatus:
-        caller.require("read")
-        return self._health.status()
+    def get(self, caller: Caller) -> HealthStatus:
+        """Edges and losses are the whole install's, so only its first workspace sees them."""
+        caller.require("guest")
+        status = self._health.status()
+        if caller.oversees_install:
+            return status
+        shown = [w for w in status.warnings if w.code != "clicks_lost" and not caller.share]
+        return HealthStatus(shown, status.geo_credit, None, [])
 
-    def is_behind(self, caller: Key) -> bool:
+    def is_behind(self, caller: Caller) -> bool:
         """Whether counts may lack the newest clicks."""
-        caller.require("read")
+        caller.require("guest")
         return bool(self._health.delays())
 
-    async def forget_edge(self, caller: Key, edge_id: str) -> None:
+    async def forget_edge(self, caller: Caller, edge_id: str) -> None:
         caller.require("admin")
         await self._health.forget_edge(edge_id)

@@ -18,7 +18,7 @@ from links.validation import clean_link, clean_text
 from resilience.batching import Refills
 from resilience.limiter import Limiter
 from resilience.rates import parse_rate
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.link import (
     MAX_OTHER_CODES,
     Created,
@@ -84,7 +84,7 @@ class LinkService:
 
     async def get(
         self,
-        caller: Key,
+        caller: Caller,
         code: str,
         domain: str | None = None,
         *,
@@ -93,31 +93,36 @@ class LinkService:
     ) -> Link:
         caller.require("read")
         code = aliases.normalize(code)
-        found = await catalog.find_many(self._database, await self._domains.resolve(domain), [code])
+        stored_domain = await self._domains.resolve(domain, caller.workspace)
+        found = await catalog.find_many(self._database, stored_domain, [code])
         link = found.get(code)
-        if not link or (link.purged and not purged):
+        if not link or not caller.sees(link) or (link.purged and not purged):
             raise NotFound(f"There is no link with the code {code[:128]!r}.")
         if link.deleted_at and not deleted:
             raise NotFound(f"The link {code!r} is deleted. It can be restored.", code="deleted")
         return link
 
-    async def by_ids(self, caller: Key, ids: Collection[int]) -> dict[int, Link]:
+    async def by_ids(self, caller: Caller, ids: Collection[int]) -> dict[int, Link]:
         """Those that exist, deleted and purged ones too."""
         caller.require("read")
-        return await catalog.by_id(self._database, ids)
+        found = await catalog.by_id(self._database, ids)
+        return {link_id: link for link_id, link in found.items() if caller.sees(link)}
 
-    async def page(self, caller: Key, listing: Listing) -> LinkPage:
+    async def page(self, caller: Caller, listing: Listing) -> LinkPage:
         caller.require("read")
-        domain = await self._domains.resolve(listing.domain) if listing.domain else None
-        links, cursor = await catalog.page(self._database, replace(listing, domain=domain))
+        workspace = caller.workspace
+        domain = await self._domains.resolve(listing.domain, workspace) if listing.domain else None
+        links, cursor = await catalog.page(
+            self._database, workspace, replace(listing, domain=domain)
+        )
         return LinkPage([self.view(link) for link in links], cursor)
 
-    async def tags(self, caller: Key) -> list[str]:
+    async def tags(self, caller: Caller) -> list[str]:
         caller.require("read")
-        return await catalog.tags(self._database)
+        return await catalog.tags(self._database, caller.workspace)
 
     async def create(
-        self, caller: Key, new: NewLink, idempotency_key: str | None = None
+        self, caller: Caller, new: NewLink, idempotency_key: str | None = None
     ) -> Created:
         [result] = await self.create_many(caller, [new], idempotency_key)
         if isinstance(result, Problem):
@@ -125,17 +130,20 @@ class LinkService:
         return result
 
     async def create_many(
-        self, caller: Key, requests: Sequence[NewLink | Problem], idempotency_key: str | None = None
+        self,
+        caller: Caller,
+        requests: Sequence[NewLink | Problem],
+        idempotency_key: str | None = None,
     ) -> list[Created | Problem]:
         """One result for each request. One that could not be read keeps its place."""
         caller.require("write")
         rate = caller.create_rate or self._create_rate
         if len(requests) > parse_rate(rate).amount:
             raise Invalid(f"This key may create {rate}, which is fewer than this call holds.")
-        await self._limiter.spend(rate, "new links", caller.name, len(requests))
+        await self._limiter.spend(rate, "new links", caller.id, len(requests))
         drafts: list[Draft | Problem] = []
         for place, new in enumerate(requests):
-            token = idempotency_key and f"{caller.name}/{place}/{idempotency_key}"
+            token = idempotency_key and f"{caller.id}/{place}/{idempotency_key}"
             try:
                 drafts.append(
                     new if isinstance(new, Problem) else await self._draft(caller, new, token)
@@ -146,7 +154,7 @@ class LinkService:
         stored = iter(await self.store(caller, [d for d in checked if isinstance(d, Draft)]))
         return [next(stored) if isinstance(draft, Draft) else draft for draft in checked]
 
-    async def _draft(self, caller: Key, new: NewLink, token: str | None) -> Draft:
+    async def _draft(self, caller: Caller, new: NewLink, token: str | None) -> Draft:
         now = datetime.now(UTC)
         if new.expiration_date and new.expiration_date <= now:
             raise Invalid(FieldName("expiration_date"), " is in the past.", field="expiration_date")
@@ -170,12 +178,13 @@ class LinkService:
         options["expiration_date"] = _expiry(new.expiration_date, new.ttl, now)
         link = Link(
             **options,
-            domain=await self._domains.resolve(new.domain),
+            domain=await self._domains.resolve(new.domain, caller.workspace),
             code=code,
             custom=new.custom_alias is not None,
             password_hash=new.password and await hash_password(new.password),
             created_at=now,
             created_by=caller.name,
+            workspace=caller.workspace,
         )
         if not token:
             return Draft(link, new.reuse)
@@ -183,10 +192,13 @@ class LinkService:
         fingerprint = hmac.digest(self._secret, msgspec.json.encode(new), "sha256").hex()
         return Draft(link, new.reuse, IdempotencyKey(token, fingerprint))
 
-    async def check(self, caller: Key, drafts: Sequence[Draft | Problem]) -> list[Draft | Problem]:
+    async def check(
+        self, caller: Caller, drafts: Sequence[Draft | Problem]
+    ) -> list[Draft | Problem]:
         """Each draft in its stored spelling, or why it is refused. Writes nothing."""
         caller.require("write")
-        clean_url = await self._refills.read("domains", self._domains.url_cleaner)
+        cleaner = partial(self._domains.url_cleaner, caller.workspace)
+        clean_url = await self._refills.read("domains", cleaner)
         clean = partial(clean_link, clean_url=clean_url)
         cleaned = [_attempt(draft, clean) for draft in drafts]
         if not (self._screen.blocklists or self._screen.google):
@@ -201,22 +213,23 @@ class LinkService:
 
         return [_attempt(draft, screened) for draft in cleaned] if listed else cleaned
 
-    async def store(self, caller: Key, checked: Sequence[Draft]) -> list[Created | Problem]:
+    async def store(self, caller: Caller, checked: Sequence[Draft]) -> list[Created | Problem]:
         """Takes what `check` returned, with no rate limit. Its codes must be clean already."""
         caller.require("write")
+        assert all(caller.sees(draft.link) for draft in checked)
         return await self._creator.create(checked)
 
-    async def _change(self, caller: Key, link: Link, change: Callable[[Link], Link]) -> Link:
+    async def _change(self, caller: Caller, link: Link, change: Callable[[Link], Link]) -> Link:
         def unless_purged(current: Link) -> Link:
-            caller.require_owner(current.created_by)
+            caller.require_owner(current)
             if current.purged:
                 raise NotFound("This link has been purged.")
             return change(current)
 
         return await edits.edit(self._database, link.id, unless_purged, caller.name)
 
-    async def edit(self, caller: Key, link: Link, patch: LinkPatch) -> Link:
-        caller.require_owner(link.created_by)
+    async def edit(self, caller: Caller, link: Link, patch: LinkPatch) -> Link:
+        caller.require_owner(link)
         given = {name: value for name, value in asdict(patch).items() if value is not UNSET}
         changes: dict[str, Any] = {
             name: _DEFAULTS[name] if value is None else value
@@ -229,7 +242,7 @@ class LinkService:
         if "password" in given:
             changes["password_hash"] = given["password"] and await hash_password(given["password"])
         alias = None if patch.custom_alias is UNSET else aliases.clean_alias(patch.custom_alias)
-        clean_url = await self._domains.url_cleaner()
+        clean_url = await self._domains.url_cleaner(caller.workspace)
 
         def patched(old: Link) -> Link:
             # A destination that stays may be on a host that has become one of ours since.
@@ -244,24 +257,24 @@ class LinkService:
         _refuse_listed(preview, await self._screen.listed(preview.destinations()))
         return await self._change(caller, link, patched)
 
-    async def delete(self, caller: Key, link: Link) -> Link:
-        caller.require_owner(link.created_by)
+    async def delete(self, caller: Caller, link: Link) -> Link:
+        caller.require_owner(link)
         now = datetime.now(UTC)
         return await self._change(caller, link, lambda old: replace(old, deleted_at=now))
 
-    async def restore(self, caller: Key, link: Link) -> Link:
-        caller.require_owner(link.created_by)
+    async def restore(self, caller: Caller, link: Link) -> Link:
+        caller.require_owner(link)
         _refuse_listed(link, await self._screen.listed(link.destinations()))
         return await self._change(caller, link, lambda old: replace(old, deleted_at=None))
 
-    async def block(self, caller: Key, link: Link, reason: str | None) -> Link:
+    async def block(self, caller: Caller, link: Link, reason: str | None) -> Link:
         """A reason of None lifts the block."""
         caller.require("admin")
         reason = reason and clean_text(reason, "reason")
         return await self._change(caller, link, lambda old: replace(old, blocked=reason))
 
-    async def release(self, caller: Key, link: Link, code: str) -> None:
-        caller.require("admin")
+    async def release(self, caller: Caller, link: Link, code: str) -> None:
+        caller.require_link(link, "admin")
         await edits.release(
             self._database, link.id, aliases.normalize(code), datetime.now(UTC), caller.name
         )

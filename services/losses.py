@@ -79,7 +79,7 @@ class Losses:
         if not self.total:
             return None
         link_id = query.link_id
-        scope = catalog.in_scope(link_id, query.tag, query.domain)
+        scope = catalog.in_scope(query)
         when: list[ColumnElement[bool]] = []
         when += [_lost.link_id.in_([ANY_LINK, link_id])] if link_id else []
         when += [_lost.last_at >= query.start] if query.start else []

@@ -8,8 +8,8 @@ from links.routing.ledger import StoredLedger
 from links.routing.routes import StoredRoutes
 from links.screening import abuse
 from resilience.batching import Batcher
+from schemas.caller import Caller
 from schemas.edge import EdgeReport, Refund, Spending, VisitorReport
-from schemas.key import Key
 from schemas.losses import Run
 from schemas.problems import NewerFormat, Unavailable, Unreadable
 from schemas.routing import News, RouteBatch, Verdict
@@ -28,27 +28,27 @@ class OriginService:
         # Many edges then cost the history no more inserts than one.
         self._deliveries = Batcher(self._deliver_all, _DELIVERY_BYTES, lambda s: sum(map(len, s)))
 
-    async def look_up(self, caller: Key, keys: list[str]) -> RouteBatch:
+    async def look_up(self, caller: Caller, keys: list[str]) -> RouteBatch:
         caller.require("edge")
         return await self._routes.look_up(keys)
 
-    async def news(self, caller: Key, seen: int | None) -> News | None:
+    async def news(self, caller: Caller, seen: int | None) -> News | None:
         caller.require("edge")
         return await self._routes.news(seen)
 
-    async def with_clicks_left(self, caller: Key, link_ids: list[int]) -> list[int]:
+    async def with_clicks_left(self, caller: Caller, link_ids: list[int]) -> list[int]:
         caller.require("edge")
         return await self._ledger.with_clicks_left(link_ids)
 
-    async def spend(self, caller: Key, spending: Spending) -> list[Verdict]:
+    async def spend(self, caller: Caller, spending: Spending) -> list[Verdict]:
         caller.require("edge")
         return await self._ledger.spend(spending.batch, spending.claims, spending.last)
 
-    async def refund(self, caller: Key, refund: Refund) -> None:
+    async def refund(self, caller: Caller, refund: Refund) -> None:
         caller.require("edge")
         await self._ledger.refund(refund.batch, refund.link_ids)
 
-    async def take_segments(self, caller: Key, segments: list[bytes]) -> None:
+    async def take_segments(self, caller: Caller, segments: list[bytes]) -> None:
         """Returns once they are as safe as those of the origin's own workers."""
         caller.require("edge")
         try:
@@ -63,18 +63,18 @@ class OriginService:
         await self._deliver(list(chain.from_iterable(shipments)))
         return [None] * len(shipments)
 
-    async def take_losses(self, caller: Key, runs: list[Run]) -> None:
+    async def take_losses(self, caller: Caller, runs: list[Run]) -> None:
         caller.require("edge")
         await losses.save_runs(self._database, runs)
 
-    async def file_report(self, caller: Key, report: VisitorReport) -> None:
+    async def file_report(self, caller: Caller, report: VisitorReport) -> None:
         caller.require("edge")
         await abuse.file_report(self._database, report.link_id, report.reason, report.details)
 
-    async def warn_of_proxy(self, caller: Key) -> None:
+    async def warn_of_proxy(self, caller: Caller) -> None:
         caller.require("edge")
         await proxy_warning.raise_warning(self._database, datetime.now(UTC))
 
-    async def take_report(self, caller: Key, report: EdgeReport) -> None:
+    async def take_report(self, caller: Caller, report: EdgeReport) -> None:
         caller.require("edge")
         await edges.note_report(self._database, caller.name, report)

@@ -6,6 +6,7 @@ from pathlib import Path
 from clickhouse.connection import ClickHouse
 from database.connection import Database
 from links.domains import Domains
+from services.link_copy import LinkCopy
 from services.losses import Losses
 from spool.shipper import Deliver
 from streams.counters import Counters
@@ -20,6 +21,7 @@ class Stores:
     counters: Counters | None
     kafka: Kafka | None
     domains: Domains
+    link_copy: LinkCopy
     enricher: Enricher
     deliver: Deliver  # Takes segments of hits, as from a spool.
     losses: Losses

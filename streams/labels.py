@@ -50,6 +50,7 @@ def label(hits: Sequence[Hit], salts: Mapping[int, bytes], locator: Locator) -> 
         "language": _languages([hit.language for hit in hits]),
         "qr": [hit.qr for hit in hits],
         "variant": [hit.variant for hit in hits],
+        "destination": [hit.destination for hit in hits],
     }
 
 

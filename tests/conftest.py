@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 
 _SHARDED = bool(os.environ.get("HOPCOUNT_TEST_SHARDED"))
 # Fixtures, between files.
-_SHARING = {"backup", "dashboard", "failover", "faults", "history", "sharded", "transfer"}
+_SHARING = {"backup", "dashboard", "failover", "faults", "history", "sharded", "team", "transfer"}
 # They go first, so that all end together.
 _SLOW = {"backup", "dashboard", "edge", "failover", "faults", "running", "sharded"}
 

@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -123,3 +124,12 @@ def temporary_servers(**shape):
             yield running
     finally:
         shutil.rmtree(folder)
+
+
+def node_packages():
+    """The folder into which `scripts/services install` has put programs for Node."""
+    code = "from testbed import node; print(node.FOLDER if node.is_fetched() else '', end='')"
+    folder = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "scripts", text=True)
+    if not (folder and shutil.which("node")):
+        pytest.skip("Node, and the packages of `scripts/services install`")
+    return folder

@@ -38,7 +38,7 @@ async function send(dryRun) {
     const response = await fetch(`/import?${new URLSearchParams([...options, ["dry_run", dryRun]])}`, {
       method: "POST",
       body: $("#file").files[0],
-      headers: { "Hopcount-Part": "1", "Hopcount-Progress": "true", "Hopcount-Token": form.dataset.token },
+      headers: { ...partHeaders, "Hopcount-Progress": "true", "Hopcount-Token": form.dataset.token },
     });
     if (response.status === 401) location.reload();
     if (response.ok) {

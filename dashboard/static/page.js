@@ -10,16 +10,32 @@ const on = (type, selector, handle) =>
   });
 
 const RETRY_MS = 4000;
+const RESEND_MS = 20000;
 const failing = new Set();
 
 document.cookie = `hopcount_tz=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
 
-// A reload or a shared address should not say "saved" again.
-const address = new URL(location);
-if (address.searchParams.has("done")) {
-  address.searchParams.delete("done");
-  history.replaceState(null, "", address);
+const { workspace, several } = document.body.dataset;
+const partHeaders = { "Hopcount-Part": "1", "Hopcount-Workspace": encodeURIComponent(workspace ?? "") };
+
+/** An address that a colleague can be sent. */
+function shareable(url) {
+  const address = new URL(url, location);
+  address.searchParams.delete("done"); // It should not say "saved" again.
+  if (several !== undefined) address.searchParams.set("workspace", workspace);
+  return address;
 }
+// After a form, this also keeps a reload from sending it again.
+if (shareable(location).href !== location.href || $("[data-shown-once]")) {
+  history.replaceState(null, "", shareable(location));
+}
+
+// The next page is in this tab's workspace, whatever another tab has switched to.
+function keepWorkspace() {
+  if (workspace) document.cookie = `hopcount_workspace=${encodeURIComponent(workspace)}; path=/; max-age=31536000; samesite=lax`;
+}
+keepWorkspace();
+for (const type of ["pointerdown", "click", "keydown", "focus"]) addEventListener(type, keepWorkspace, true);
 
 function displayName(type, code) {
   try {
@@ -32,8 +48,8 @@ function displayName(type, code) {
 /** The server's answer as a document, or null if that does not hold what is `wanted`. */
 async function fetchPart(url, wanted, signal) {
   try {
-    const response = await fetch(url, { headers: { "Hopcount-Part": "1" }, signal });
-    if (response.status === 401) location.reload();
+    const response = await fetch(url, { headers: partHeaders, signal });
+    if ([401, 404].includes(response.status)) location.reload();
     const part = new DOMParser().parseFromString(await response.text(), "text/html");
     if ($(wanted, part)) {
       failing.delete(wanted);
@@ -81,7 +97,7 @@ function search(form) {
     const page = await fetchPart(url, "#results", signal);
     if (signal.aborted) return;
     if (!page) return location.assign(url);
-    history.replaceState(null, "", url);
+    history.replaceState(null, "", shareable(url));
     swap([$("#results", page)]);
     loadCounts();
   }, 150);
@@ -110,6 +126,13 @@ on("click", "[data-copy]", async (button) => {
 
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
+// A second click would drop the answer to the first, which may hold a secret that is shown once.
+on("submit", "form[method=post]:not([data-repeatable])", (form, event) => {
+  if (event.defaultPrevented) return;
+  if (performance.now() - (form.sentAt ?? -Infinity) < RESEND_MS) return event.preventDefault();
+  form.sentAt = performance.now();
+});
+addEventListener("pageshow", () => $$("form").forEach((form) => delete form.sentAt));
 on("keydown", "[data-runs]", (area, event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) area.form.requestSubmit();
 });

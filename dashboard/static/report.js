@@ -53,7 +53,7 @@ async function loadParts(quietly) {
 }
 
 async function loadLive() {
-  if (!$("#live")) return;
+  if (!$("#live")) return (refreshesOwed ||= 1);
   const state = () => [$("#live").dataset.hits, $("#notices").textContent].join();
   const before = $("#live .ghost") ? null : state();
   const part = await fetchPart(`${base}/live`, "#live");
@@ -91,7 +91,7 @@ on("click", "main a", (anchor, event) => {
   if (url.origin !== location.origin || url.pathname !== base) return;
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  history.pushState(null, "", url);
+  history.pushState(null, "", shareable(url));
   if (!anchor.id) $("#controls").focus({ preventScroll: true });
   showAddress();
 });

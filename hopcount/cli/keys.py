@@ -1,12 +1,14 @@
 """Commands for keys and domains."""
 
+from operator import itemgetter
 from typing import Annotated
 
 import typer
 
-from hopcount.cli.terminal import AsJson, print_json, print_table, warn
+from hopcount.cli.calls import send, show_list
+from hopcount.cli.terminal import AsJson, print_json, warn
 from hopcount.client import Client, path_part
-from schemas.key import Role
+from schemas.caller import Role
 
 commands = typer.Typer()
 keys = typer.Typer(help="API keys.", no_args_is_help=True)
@@ -15,18 +17,21 @@ commands.add_typer(keys, name="keys")
 commands.add_typer(domains, name="domains")
 
 
-def _show(path: str, columns: tuple[str, ...], as_json: bool) -> None:
-    answer = Client.from_settings().call("GET", path)
-    if as_json:
-        print_json(answer)
-    else:
-        print_table(columns, ([item[name] for name in columns] for item in answer["items"]))
+Expiry = Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")]
+
+
+def _issue(path: str, body: object, as_json: bool) -> None:
+    send(f"POST {path}", body, as_json, itemgetter("key"))
+    if not as_json:
+        warn("Keep it now. It cannot be shown again.")
 
 
 @keys.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys, without their secrets."""
-    _show("/keys", ("name", "role", "create_rate", "created_at", "revoked_at"), as_json)
+    show_list(
+        "/keys", ("name", "role", "create_rate", "created_at", "revoked_at", "expires_at"), as_json
+    )
 
 
 @keys.command()
@@ -34,16 +39,18 @@ def create(
     name: str,
     role: Role = "write",
     create_rate: Annotated[str | None, typer.Option(help="Such as 100/minute.")] = None,
+    expires: Expiry = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it, once."""
-    new = {"name": name, "role": role, "create_rate": create_rate}
-    issued = Client.from_settings().call("POST", "/keys", json=new)
-    if as_json:
-        print_json(issued)
-    else:
-        print(issued["key"])
-        warn("Keep it now. It cannot be shown again.")
+    new = {"name": name, "role": role, "create_rate": create_rate, "expires_at": expires}
+    _issue("/keys", new, as_json)
+
+
+@keys.command()
+def rotate(name: str, expires: Expiry = None, as_json: AsJson = False) -> None:
+    """Give a key a new secret and print it, once. The key keeps its links."""
+    _issue(f"/keys/{path_part(name)}/rotate", {"expires_at": expires} if expires else {}, as_json)
 
 
 @keys.command()
@@ -59,14 +66,16 @@ def revoke(name: str, as_json: AsJson = False) -> None:
 @domains.command("list")
 def list_domains(as_json: AsJson = False) -> None:
     """List the short domains, the default one first."""
-    _show("/domains", ("name", "root_url", "not_found_url"), as_json)
+    show_list("/domains", ("name", "root_url", "not_found_url", "shared"), as_json)
 
 
 @domains.command()
-def add(name: str, as_json: AsJson = False) -> None:
+def add(
+    name: str,
+    shared: Annotated[bool, typer.Option("--shared", help="For all workspaces.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Add a short domain."""
-    domain = Client.from_settings().call("POST", "/domains", json={"name": name})
-    if as_json:
-        print_json(domain)
-    else:
-        print(f"Added {domain['name']}.")
+    send(
+        "POST /domains", {"name": name, "shared": shared}, as_json, lambda d: f"Added {d['name']}."
+    )

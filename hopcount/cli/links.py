@@ -48,7 +48,7 @@ def shorten(
         print(link["short_url"])
 
 
-def _link_path(code: str, domain: str | None) -> tuple[str, str | None]:
+def link_path(code: str, domain: str | None) -> tuple[str, str | None]:
     """Takes a code, or a whole short URL."""
     if "://" in code:
         url = urlsplit(code)
@@ -97,7 +97,7 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """Report on a link, a tag or everything."""
-    path, domain = _link_path(code, domain) if code else ("", domain)
+    path, domain = link_path(code, domain) if code else ("", domain)
     if any("=" not in condition for condition in where or ()):
         raise Invalid("--where takes a dimension and a value, such as country=DE.")
     filters = [condition.partition("=")[::2] for condition in where or ()]
@@ -129,7 +129,7 @@ def sql(
     query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
     as_json: AsJson = False,
 ) -> None:
-    """Query the views clicks, hits and links."""
+    """Query the views clicks, hits, links and destinations."""
     text = sys.stdin.read() if query == "-" else query
     result = Client.from_settings().call("POST", "/sql", json={"query": text})
     if as_json:
@@ -158,7 +158,7 @@ def erase(
         typer.confirm(f"Erase every click of {what}?", abort=True)
     client = Client.from_settings()
     if code is not None:
-        path, domain = _link_path(code, domain)
+        path, domain = link_path(code, domain)
         client.call("DELETE", f"{path}/clicks", {"domain": domain}, seconds=_ERASE_SECONDS)
         print("Erased.")
         return

@@ -1,17 +1,18 @@
 """The `hopcount` command."""
 
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from hopcount.cli import backup, demo, keys, links, servers, transfer, upkeep
+from hopcount.cli import backup, demo, keys, links, servers, team, transfer, upkeep
 from hopcount.cli.terminal import printable
 from schemas.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (servers, demo, links, transfer, keys, backup, upkeep):
+for module in (servers, demo, links, transfer, keys, team, backup, upkeep):
     app.add_typer(module.commands)
 
 
@@ -24,8 +25,11 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def hopcount(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+    workspace: Annotated[str | None, typer.Option(help="Its slug, for an admin key.")] = None,
 ) -> None:
     """A link shortener whose click counts can be trusted. Settings are HOPCOUNT_* variables."""
+    if workspace:
+        os.environ["HOPCOUNT_WORKSPACE"] = workspace
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ import aiohttp
 
 from hopcount import settings
 from hopcount.demo import sample_links
+from hopcount.demo.sample_team import add_team
 from hopcount.demo.traffic import Crowd
 from hopcount.runtime import launch, logs
 from hopcount.runtime.backends import Backends
@@ -114,10 +115,12 @@ async def _fill(given: Settings) -> None:
             await asyncio.to_thread(_spool, folder.spool, hits)
         while segment_names(folder.spool):  # noqa: ASYNC110 (another process empties it)
             await asyncio.sleep(0.2)
+        api, key = given.api_listen.local_url, recall(folder.key_file) or ""
+        addresses = {"Dashboard": api, "Key": key, **await add_team(api, key)}
         print(
-            "\nThe demo is full. Its links and visits are made up, and it is removed on Ctrl-C.\n"
-            f"  Open     {given.api_listen.local_url}\n"
-            f"  Sign in  {recall(folder.key_file)}",
+            "\nThe demo is full. Its links and visits are made up, and it is removed on Ctrl-C.",
+            *(f"  {name:<17}{value}" for name, value in addresses.items()),
+            sep="\n",
             flush=True,
         )
         busy = [(link, sample) for link, sample in pairs if sample.live]

@@ -9,6 +9,7 @@ from schemas.link import Link, Rule, Variant
 
 MAKER = "sample data"
 REPORTED = "giveaway"
+PARTNER_LINK = "partner"
 COMPLAINT = "A sample report: this link arrived in a message that I did not ask for."
 
 
@@ -90,6 +91,7 @@ def samples(now: datetime) -> list[Sample]:
     )
     ended = now - timedelta(9)
     return [
+        Sample(link(PARTNER_LINK, "Partner offer", f"{shop}/offer", 40, "ads"), 18, _MIXED),
         Sample(
             link("docs", "Help centre", "https://help.example.org/start", 75, "support"), 25, _MIXED
         ),

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from ipaddress import IPv4Address
 from typing import TypeVar
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -85,10 +86,11 @@ class Crowd:
         agent = "Mozilla/5.0 " + self._pick(_PHONES if source.qr else _BROWSERS)
         seen = describe(agent)
         visitor = rules.Visitor(f"{address} {agent}".encode(), country, seen.device, seen.os)
-        _, variant = rules.choose(link.rules, visitor, moment.timestamp()) or ("", "")
+        url, variant = rules.choose(link.rules, visitor, moment.timestamp()) or (link.long_url, "")
         return Hit(
             *(link.id, time, address, agent, source.referrer, language, source.campaign, variant),
             qr=source.qr,
+            destination=crc32(url.encode()),
         )
 
     def history(self, link: Link, sample: Sample, now: datetime) -> list[Hit]:

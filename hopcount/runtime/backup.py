@@ -20,7 +20,7 @@ from services.backup.archive import Manifest
 from services.backup.taking import settle
 from services.backup.upgrading import upgrade
 from services.backup.writing import write_backup
-from services.upkeep import LinkMirror
+from services.link_copy import LinkCopy
 
 # The API says nothing until it has made the whole archive.
 _WAIT_SECONDS = 6 * 3600
@@ -116,6 +116,6 @@ async def restore(settings: Settings, file: Path) -> tuple[Manifest, str | None]
         since = manifest.created_at - timedelta(hours=2)
         for link_id, through in await snapshot.erasures_since(database, since):
             await erasure.erase(history, link_id, through)
-        await LinkMirror(database, history).catch_up()
+        await LinkCopy(database, history).catch_up()
         await links.finish()
     return manifest, renamed

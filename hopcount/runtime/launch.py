@@ -18,6 +18,7 @@ from hopcount.runtime.supervisor import supervise
 from hopcount.settings import Settings, usable_cores
 from links.domains import Domains
 from schemas.problems import Invalid
+from schemas.workspace import INSTALL
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +55,18 @@ def _logging(text: str) -> Callable[[list[str]], None]:
     return lambda _: log.info("%s", text)  # The log has already said what waits.
 
 
-def _key_line(key: str) -> str:
-    return f"  Admin key          {key}  (shown once; kept in admin.key there)"
+async def _first_key(backends: Backends) -> list[str]:
+    """Sees to it that there is one, and returns the lines that tell of a new one."""
+    is_first = not await Keys(backends.database).all([INSTALL])
+    new = await prepare.local_key(backends)
+    lines = [f"  Admin key          {new}  (shown once; kept in admin.key there)"] if new else []
+    if key := new or (is_first and backends.settings.api_key):
+        link = await prepare.owners_link(backends, key)
+        lines.append(f"  Sign in            {link}  (works once, within an hour)")
+    return lines
 
 
-def _welcome(settings: Settings, new_key: str | None, waiting: list[str]) -> str:
+def _welcome(settings: Settings, access: list[str], waiting: list[str]) -> str:
     first = [shlex.quote(str(Path(sys.argv[0]).absolute())), "shorten", "https://example.com/"]
     if settings.data_dir != Settings.data_dir:
         first.insert(0, f"HOPCOUNT_DATA_DIR={shlex.quote(str(settings.data_dir))}")
@@ -67,7 +75,7 @@ def _welcome(settings: Settings, new_key: str | None, waiting: list[str]) -> str
         f"  Short links        {settings.short_base}",
         f"  Dashboard and API  {settings.api_listen.local_url}",
         f"  Data               {settings.data_dir}",
-        *([_key_line(new_key)] if new_key else []),
+        *access,
         *(f"  Waiting            {reason}" for reason in waiting),
         "Shorten a first link from another terminal:",
         f"  {' '.join(first)}",
@@ -88,24 +96,22 @@ def _warn_of_unused_stores(settings: Settings, folder: DataFolder) -> None:
 
 async def serve(settings: Settings, *, reloads: bool = True) -> int:
     base_url, folder = settings.short_base, DataFolder(settings.data_dir)
-    new_key: str | None = None
+    access: list[str] = []
     welcomed = is_handed_over()
 
     async def prepare_links(backends: Backends) -> None:
-        nonlocal new_key
         await link_schema.migrate(backends.database)
         await Domains(backends.database, base_url).adopt_base()
-        if key := await prepare.local_key(backends):
-            new_key = key
-            if welcomed:
-                print(f"A new key was made for {folder.root}.\n{_key_line(key)}", flush=True)
+        access.extend(lines := await _first_key(backends))
+        if lines and welcomed:
+            print(f"A new key was made for {folder.root}.", *lines, sep="\n", flush=True)
 
     def welcome(waiting: list[str]) -> None:
         nonlocal welcomed
         welcomed = True
         _warn_of_unused_stores(settings, folder)
         remember(folder.url_file, settings.api_listen.local_url)
-        print(_welcome(settings, new_key, waiting), flush=True)
+        print(_welcome(settings, access, waiting), flush=True)
 
     if folder.edge_file.exists():  # Its waiting clicks would go into the wrong history.
         raise Invalid(f"{folder.root} is an edge's. Choose another HOPCOUNT_DATA_DIR.")

@@ -1,6 +1,8 @@
 """What comes before serving: migrating, or checking that it was done, and the first key."""
 
-from accounts.keys import Keys, digest_of
+from accounts import tickets
+from accounts.keys import FIRST_KEY, Keys
+from accounts.secrets import digest_of
 from database import migrate as link_schema
 from hopcount.runtime.backends import Backends
 from hopcount.runtime.data_folder import recall, remember
@@ -74,3 +76,10 @@ async def local_key(backends: Backends) -> str | None:
         remember(file, new := await keys.issue_local())
         return new
     return None
+
+
+async def owners_link(backends: Backends, secret: str) -> str:
+    """It signs the owner in with this key."""
+    settings = backends.settings
+    origin = settings.dashboard_url or settings.api_listen.local_url
+    return (await tickets.sign_in_link(backends.database, digest_of(secret), FIRST_KEY, origin)).url

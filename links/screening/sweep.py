@@ -16,6 +16,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Select, select, update
 
+from accounts import audit
 from database.connection import Database
 from database.tables import domains, install, links
 from links import catalog, changes, edits
@@ -145,7 +146,7 @@ class Sweep:
     async def _check_domains(self) -> None:
         """A domain cannot be blocked, so a listed target is taken off it."""
         targets = [
-            (domain.name, field, url)
+            (domain.name, domain.workspace, field, url)
             for domain in (await load_domains(self._database)).values()
             for field in TARGETS
             if (url := getattr(domain, field))
@@ -153,10 +154,11 @@ class Sweep:
         if not targets:
             return
         listed, _ = await self._listed({url for *_, url in targets}, google=True)
-        for name, field, url in targets:
+        for name, home, field, url in targets:
             if reason := listed.get(url):
                 async with self._database.write() as write:
                     unchanged = update(domains).filter_by(name=name, **{field: url})
                     await write.execute(unchanged.values({field: None}))
                     await changes.note(write, write.revision, None, "domain.updated", routes={})
+                    await audit.record(write, home, None, "domain.updated", name, {field: url})
                 log.warning("Cleared %s of %s: %s", field, name or "the default domain", reason)

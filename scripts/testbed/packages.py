@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from testbed import clickhouse, kafka, patroni, postgres, zookeeper
+from testbed import clickhouse, kafka, node, patroni, postgres, zookeeper
 from testbed.site import Failure, run
 
 POLICY = Path("/usr/sbin/policy-rc.d")
@@ -21,7 +21,7 @@ def missing(replicated: bool, sharded: bool) -> list[str]:
         "maven": kafka.JARS.exists() or shutil.which("mvn"),
         "redis-server": shutil.which("redis-server"),
         "postgresql": postgres.programs(),
-        "npm": clickhouse.LIBRARY.exists() or shutil.which("npm"),
+        "npm": (clickhouse.LIBRARY.exists() and node.is_fetched()) or shutil.which("npm"),
         "haproxy": clickhouse.haproxy(),
         "openssl": shutil.which("openssl"),
         "procps": shutil.which("pgrep"),
@@ -48,6 +48,8 @@ def install(replicated: bool, sharded: bool, also: Sequence[str] = ()) -> None:
         kafka.fetch_jars()
     if not clickhouse.LIBRARY.exists():
         clickhouse.fetch()
+    if not node.is_fetched():
+        node.fetch()
     if replicated and not patroni.library().exists():
         patroni.fetch()
 

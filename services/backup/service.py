@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from tempfile import TemporaryFile
 from typing import IO
 
-from schemas.key import Key
+from schemas.caller import Caller
 from services.backup.taking import settle
 from services.backup.writing import write_backup
 from services.stores import Stores
@@ -16,7 +16,7 @@ class BackupService:
         self._stores = stores
 
     @asynccontextmanager
-    async def archive(self, caller: Key, *, salt: bool) -> AsyncIterator[IO[bytes]]:
+    async def archive(self, caller: Caller, *, salt: bool) -> AsyncIterator[IO[bytes]]:
         """A temporary file, positioned at its end."""
         caller.require("admin")
         stores = self._stores

@@ -15,7 +15,8 @@ from msgspec import Struct
 from sqlalchemy import JSON, Column, Row, Table, delete, insert, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from accounts.keys import FIRST_KEY, digest_of
+from accounts.keys import FIRST_KEY
+from accounts.secrets import digest_of
 from database.bulk import Values, insert_rows
 from database.connection import Database, Write
 from database.tables import (
@@ -33,12 +34,15 @@ from database.tables import (
     routes,
     salts,
     sessions,
+    tickets,
 )
 from schemas.problems import Conflict, Unreadable
+from schemas.workspace import INSTALL
 
-# A restored session would undo a sign-out, and an admission concerns a request that is long over.
+# A restored session would undo a sign-out, and a ticket would let a used link work again.
+# An admission concerns a request that is long over.
 # The others concern caches and edges, which start anew after a restore.
-_LEFT_OUT = (sessions, admissions, changes, followers, eras, edges)
+_LEFT_OUT = (sessions, tickets, admissions, changes, followers, eras, edges)
 _TABLES = [table for table in metadata.tables.values() if table not in _LEFT_OUT]
 # As plain strings, since msgspec does not encode SQLAlchemy's subclass.
 COLUMNS = {str(table.name): [str(column.name) for column in table.columns] for table in _TABLES}
@@ -187,7 +191,7 @@ class Restore:
             await write.execute(
                 update(install).values(**marks, next_number=next_number, server=None)
             )
-            for table in (changes, eras):
+            for table in (changes, eras, sessions, tickets):
                 await write.execute(delete(table))
             await self._record_stage(write, "loaded")
             return await _rename_first_key(write, api_key) if api_key else None
@@ -215,7 +219,7 @@ async def _rename_first_key(write: Write, api_key: str) -> str | None:
     if FIRST_KEY not in digests or digest_of(api_key) in digests.values():
         return None
     name = next(free for n in count(1) if (free := f"{FIRST_KEY}-restored-{n}") not in digests)
-    await write.execute(update(keys).filter_by(name=FIRST_KEY).values(name=name))
+    await write.execute(update(keys).filter_by(workspace=INSTALL, name=FIRST_KEY).values(name=name))
     return name
 
 

@@ -11,14 +11,16 @@ from multidict import MultiDict
 
 from clickhouse.export import Page, pages
 from clickhouse.feed import read_clicks
+from clickhouse.horizon import horizon
 from links import catalog
+from schemas.caller import Caller
 from schemas.click import ClickPage, ClickRecord
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
-from schemas.key import Key
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
 from services.downloads import Download, Format, with_header
 from services.links import LinkService
+from services.reports.scopes import Scopes, confined
 from services.reports.service import ReportService
 from services.spreadsheet import FORMULA, csv_lines
 from services.stores import Stores
@@ -47,8 +49,9 @@ def _lacks_a_code(text: bytes, kind: Format) -> bool:
 class ClickService:
     def __init__(self, stores: Stores, links: LinkService, reports: ReportService) -> None:
         self._stores, self._links, self._reports = stores, links, reports
+        self._scopes = Scopes(stores.database, stores.link_copy)
 
-    async def query(self, caller: Key, parameters: Mapping[str, str]) -> ClickQuery:
+    async def query(self, caller: Caller, parameters: Mapping[str, str]) -> ClickQuery:
         """Reads the parameters named in FILTERS."""
         caller.require("read")
         rest = MultiDict(parameters)
@@ -63,18 +66,24 @@ class ClickService:
         return ClickQuery(await self._reports.query(caller, rest, link), wants_bots)
 
     async def page(
-        self, caller: Key, chosen: ClickQuery, cursor: str | None, limit: int
+        self, caller: Caller, chosen: ClickQuery, cursor: str | None, limit: int
     ) -> ClickPage:
         caller.require("read")
-        page = await read_clicks(self._stores.history, chosen.query, cursor, limit, chosen.bots)
+        history = self._stores.history
+        # The horizon first, or the cursor could pass a click whose link the history lacks.
+        settled = await horizon(history)
+        query = await self._scopes.for_history(confined(caller, chosen.query))
+        query = replace(query, newest_link=None)
+        page = await read_clicks(history, query, cursor, limit, chosen.bots, settled)
         notes = await self._reports.caveats(caller, chosen.query)
         return replace(page, items=await self._named(page.items), notes=notes)
 
-    async def export(self, caller: Key, chosen: ClickQuery, kind: Format) -> Download:
+    async def export(self, caller: Caller, chosen: ClickQuery, kind: Format) -> Download:
         caller.require("read")
+        query = await self._scopes.for_history(confined(caller, chosen.query))
 
         async def chunks() -> AsyncIterator[bytes]:
-            async for page in pages(self._stores.history, chosen.query, chosen.bots):
+            async for page in pages(self._stores.history, query, chosen.bots):
                 text = await self._text(page, kind)
                 for start in range(0, len(text), _CHUNK_BYTES):
                     yield text[start : start + _CHUNK_BYTES]

@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from clickhouse import stats
 from clickhouse.analyst import run_sql
 from clickhouse.live import LiveHistory
-from links import catalog
-from schemas.key import Key
+from links import catalog, codes, edits
+from schemas.caller import Caller
 from schemas.link import Link
+from schemas.problems import NotFound
 from schemas.stats import LinkRow, Loss, Report, Row, SqlResult, StatsQuery, parse_query
 from services.health import Health
 from services.reports.live import Live, LiveCounts
+from services.reports.scopes import Scopes, confined
 from services.stores import Stores
 
 UNDERCOUNTS = (
@@ -35,58 +37,84 @@ class ReportService:
     def __init__(self, stores: Stores, health: Health) -> None:
         self._database, self._history = stores.database, stores.history
         self._domains, self._losses, self._health = stores.domains, stores.losses, health
+        self._scopes = Scopes(stores.database, stores.link_copy)
         self._live = Live(LiveHistory(stores.history), stores.counters)
 
     async def query(
-        self, caller: Key, parameters: Mapping[str, str], link: Link | None = None
+        self, caller: Caller, parameters: Mapping[str, str], link: Link | None = None
     ) -> StatsQuery:
         """Reads a stats URL's parameters, for one link or for all."""
-        caller.require("read")
+        caller.require("guest")
         query = parse_query(parameters)
         if link:
-            return replace(query, link_id=link.id, domain=None)
-        return replace(query, domain=query.domain and await self._domains.resolve(query.domain))
+            query = replace(query, workspace=link.workspace, link_id=link.id, domain=None)
+        elif query.domain and not caller.share:
+            domain = await self._domains.resolve(query.domain, caller.workspace)
+            query = replace(query, domain=domain)
+        return confined(caller, query)
 
-    async def report(self, caller: Key, query: StatsQuery) -> Report:
-        caller.require("read")
-        report = await stats.report(self._history, query, datetime.now(UTC))
+    async def shared_link(self, caller: Caller) -> Link | None:
+        """The link of a guest's report, with nothing but its id and address."""
+        caller.require("guest")
+        if not (link_id := caller.share and caller.share.link_id):
+            return None
+        link = (await catalog.by_id(self._database, [link_id])).get(link_id)
+        if not link or not caller.sees(link) or link.deleted_at:
+            raise NotFound("This report is not shared, or no longer is.")
+        return replace(edits.tombstone(link, link.created_at), created_by="", other_codes=())
+
+    def address(self, caller: Caller, link: Link) -> str:
+        """A guest is not told a code whose secrecy protects its destination."""
+        caller.require("guest")
+        hidden = caller.share and not link.custom and len(link.code) > codes.LENGTH
+        return "A private link" if hidden else self._domains.short_url(link)
+
+    async def report(self, caller: Caller, query: StatsQuery) -> Report:
+        caller.require("guest")
+        query = confined(caller, query)
+        asked = await self._scopes.for_history(query)
+        report = await stats.report(self._history, asked, datetime.now(UTC))
         lost = await self._losses.within(query)
         notes = self._caveats(lost)
-        scope = catalog.in_scope(query.link_id, query.tag, query.domain)
-        if await catalog.any_cached(self._database, scope):
+        if await catalog.any_cached(self._database, catalog.in_scope(query)):
             notes.append(UNDERCOUNTS)
         if not (report.clicks or report.bots):
             notes += _list_notes(query)
         if rows := report.by.get("link"):
             links = await catalog.by_id(self._database, [int(row.value or 0) for row in rows])
-            report.by["link"] = [self._named(row, links.get(int(row.value or 0))) for row in rows]
+            report.by["link"] = [self._named(caller, r, links.get(int(r.value or 0))) for r in rows]
         return replace(report, lost=lost, notes=notes)
 
-    async def caveats(self, caller: Key, query: StatsQuery) -> list[str]:
+    async def caveats(self, caller: Caller, query: StatsQuery) -> list[str]:
         """Why the history may lack some of this query's hits."""
         caller.require("read")
-        return self._caveats(await self._losses.within(query))
+        return self._caveats(await self._losses.within(confined(caller, query)))
 
     def _caveats(self, lost: Loss | None) -> list[str]:
         return self._health.gaps() + ([lost.note] if lost else [])
 
-    def _named(self, row: Row, link: Link | None) -> Row:
-        if not link:
+    def _named(self, caller: Caller, row: Row, link: Link | None) -> Row:
+        if not link or not caller.sees(link):
             return row
-        url, domain = self._domains.short_url(link), link.domain or None
-        return LinkRow(row.value, row.clicks, row.visitors, link.code, domain, url, link.title)
+        counts, url = (row.value, row.clicks, row.visitors), self.address(caller, link)
+        if caller.share:
+            return LinkRow(*counts, "", None, url, None)
+        return LinkRow(*counts, link.code, link.domain or None, url, link.title)
 
-    async def live(self, caller: Key, link: Link) -> LiveCounts:
-        caller.require("read")
+    async def live(self, caller: Caller, link: Link) -> LiveCounts:
+        is_shared = caller.share and caller.share.link_id == link.id
+        caller.require_link(link, "guest" if is_shared else "read")
         counts = await self._live.counts(link, datetime.now(UTC))
         lost = await self._losses.within(StatsQuery(link_id=link.id))
         notes = counts.notes + self._caveats(lost)
         return replace(counts, complete=counts.complete and not lost, lost=lost, notes=notes)
 
     async def sparklines(
-        self, caller: Key, link_ids: Sequence[int], days: int, tz: str
+        self, caller: Caller, link_ids: Sequence[int], days: int, tz: str
     ) -> dict[int, stats.Spark]:
         caller.require("read")
+        links = (await catalog.by_id(self._database, link_ids)).values()
+        link_ids = [link.id for link in links if caller.sees(link)]
         sparks = await stats.sparklines(self._history, link_ids, days, tz, datetime.now(UTC))
         return {
             link_id: replace(
@@ -95,7 +123,11 @@ class ReportService:
             for link_id, spark in sparks.items()
         }
 
-    async def sql(self, caller: Key, query: str) -> SqlResult:
+    async def sql(self, caller: Caller, query: str) -> SqlResult:
         caller.require("read")
-        result = await run_sql(self._history, query)
-        return replace(result, notes=self._caveats(self._losses.total))
+        everything = StatsQuery(workspace=caller.workspace)
+        workspace = (await self._scopes.for_history(everything)).workspace
+        result = await run_sql(self._history, query, workspace)
+        if not workspace and await catalog.sole_workspace_at(self._database) is None:
+            return await self.sql(caller, query)  # A second one was made meanwhile.
+        return replace(result, notes=self._caveats(await self._losses.within(everything)))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from clickhouse.lookup import stored_at
 from clickhouse.writer import write_columns
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.problems import Unreadable
 from schemas.stats import parse_zone
 from services.stores import Stores
@@ -60,12 +60,12 @@ class ClickSummary(Struct, frozen=True):
 
 async def import_clicks(
     stores: Stores,
-    caller: Key,
+    caller: Caller,
     path: Path,
     options: ClickOptions,
     progress: Progress | None = None,
 ) -> ClickSummary:
-    domain = await stores.domains.resolve(options.domain)
+    domain = await stores.domains.resolve(options.domain, caller.workspace)
     # A stray byte in an agent is part of real traffic, so it does not stop a file.
     with (
         passes_over(path, progress, strict=False) as passes,
@@ -147,7 +147,7 @@ class _Run:
     def __init__(
         self,
         stores: Stores,
-        caller: Key,
+        caller: Caller,
         domain: str,
         seen: DiskMap[int, int],
         *,
@@ -199,7 +199,7 @@ class _Run:
             return 0
         history, enricher = self._stores.history, self._stores.enricher
         days = {row.hit.time // DAY for row in lines}
-        salts = salts_of_key(await enricher.salts_for(days), self._caller.name)
+        salts = salts_of_key(await enricher.salts_for(days), self._caller.id)
         async with _storing:
             stored = await stored_at(history, [(x.hit.link_id, x.hit.time) for x in lines])
             new = await asyncio.to_thread(self._ids.new_hits, lines, salts, stored)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from clickhouse.clock import floor_millis
 from links import aliases
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.link import Link
 from schemas.route import route_of
 from services.stores import Stores
@@ -37,7 +37,7 @@ def _takes(link: Link, method: str) -> bool:
 class Targets:
     """For one file. A verdict may be old: the history itself keeps out what was erased since."""
 
-    def __init__(self, stores: Stores, caller: Key, domain: str, *, is_log: bool) -> None:
+    def __init__(self, stores: Stores, caller: Caller, domain: str, *, is_log: bool) -> None:
         self._stores, self._caller, self._domain, self._is_log = stores, caller, domain, is_log
         self._known: dict[Target, Verdict] = {}
 
@@ -51,12 +51,15 @@ class Targets:
         for target, domain in placed.items():
             held = ((links.get((domain, reading.code)), reading) for reading in readings[target])
             link = next((x for x, reading in held if x and reading.fits(is_alias=x.custom)), None)
-            self._known[target] = self._verdict(target, link)
+            ours = link if link and self._caller.sees(link) else None
+            self._known[target] = self._verdict(target, ours)
         return self._known
 
     async def _place(self, targets: Collection[Target]) -> dict[Target, str]:
         """The domain that each one's link is stored under."""
-        names = {each.name.partition(":")[0]: each for each in await self._stores.domains.all()}
+        # Other workspaces' too, or a line of a log for one of those would count on our link.
+        every = await self._stores.domains.all(None)
+        names = {each.name.partition(":")[0]: each for each in every}
         placed = {}
         for target in targets:
             typed = target.domain or target.host
@@ -76,7 +79,7 @@ class Targets:
         if link.purged:
             return f"The link {quoted(target.code)} has been purged."
         if not self._caller.owns(link.created_by):
-            return "A write key can add clicks only to the links that it made."
+            return "With the write role, one can add clicks only to one's own links."
         if not _takes(link, target.method):
             return f"This link does not redirect the method {quoted(target.method)}."
         erased_through = floor_millis(link.erased_at) if link.erased_at else -1

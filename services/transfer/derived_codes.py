@@ -28,6 +28,7 @@ _IGNORED = {
 def derived_code(link: Link, attempt: int, secret: bytes) -> str:
     """`attempt` counts from 0, and gives another code where one is taken."""
     row = {name: getattr(link, name) for name in _FIELDS} | _IGNORED
+    row["created_by"] = link.owner_id
     content = msgspec.json.encode(["imported link", attempt, row])
     number = int.from_bytes(hmac.digest(secret, content, "sha256"))
     return codes.code_for(number % codes.SPACE, secret)

@@ -29,7 +29,7 @@ _SHARED = {
 }
 
 
-async def parse_moves(domains: Domains, map_domain: str) -> dict[str, str]:
+async def parse_moves(domains: Domains, map_domain: str, workspace: str) -> dict[str, str]:
     """Reads `old=new,old=default`."""
     moves = {}
     for pair in filter(None, map(str.strip, map_domain.split(","))):
@@ -41,19 +41,22 @@ async def parse_moves(domains: Domains, map_domain: str) -> dict[str, str]:
                 field="map_domain",
             )
         named = new.lower() not in ("", "default")
-        moves[host_of(old)] = await domains.resolve(host_of(new)) if named else DEFAULT_DOMAIN
+        target = await domains.resolve(host_of(new), workspace) if named else DEFAULT_DOMAIN
+        moves[host_of(old)] = target
     return moves
 
 
 async def domains_by_host(
-    domains: Domains, first_lines: Mapping[str, int], moves: Mapping[str, str]
+    domains: Domains, first_lines: Mapping[str, int], moves: Mapping[str, str], workspace: str
 ) -> dict[str, str | None]:
     """None for a shared host. Any other that is not configured stops the import."""
     domain_of: dict[str, str | None] = {}
     unknown = []
     for host in first_lines:
         try:
-            domain_of[host] = moves[host] if host in moves else await domains.resolve(host)
+            domain_of[host] = (
+                moves[host] if host in moves else await domains.resolve(host, workspace)
+            )
         except Invalid:
             domain_of[host] = None
             if host not in _SHARED:

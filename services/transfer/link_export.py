@@ -1,7 +1,6 @@
 """Every link as a file that `link_import` reads back whole."""
 
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -29,7 +28,6 @@ COLUMNS = (*_FIRST, *(n for n in Link.__struct_fields__ if n not in (*_FIRST, *L
 
 _BATCH = 2000
 _NESTED = [field.name for field in msgspec.structs.fields(Link) if field.default == ()]
-_BLANK = Link(long_url="", created_at=datetime.fromtimestamp(0, UTC), created_by="")
 
 
 async def _without_released_codes(database: Database, batch: Columns) -> Columns:
@@ -47,19 +45,16 @@ async def _without_released_codes(database: Database, batch: Columns) -> Columns
     return {name: [getattr(link, name) for link in kept] for name in batch}
 
 
-async def _batches(database: Database) -> AsyncIterator[Columns]:
-    async for batch in catalog.every_link_by_field(database, _BATCH, purged=True):
+async def _batches(database: Database, workspace: str) -> AsyncIterator[Columns]:
+    async for batch in catalog.every_link_by_field(database, workspace, _BATCH, purged=True):
         yield await _without_released_codes(database, batch) if any(batch["purged"]) else batch
 
 
 def _short_urls(domains: Domains, batch: Columns) -> list[str]:
-    def short_url(domain: str, code: str) -> str:
-        return domains.short_url(replace(_BLANK, domain=domain, code=code))
-
     # A code in ASCII holds nothing that a URL must escape.
-    roots = {domain: short_url(domain, "") for domain in set(batch["domain"])}
+    roots = {domain: domains.address(domain, "") for domain in set(batch["domain"])}
     return [
-        roots[domain] + code if code.isascii() else short_url(domain, code)
+        roots[domain] + code if code.isascii() else domains.address(domain, code)
         for domain, code in zip(batch["domain"], batch["code"], strict=True)
     ]
 
@@ -72,7 +67,7 @@ def _cells(name: str, values: Values) -> Values:
     return [msgspec.json.encode(value).decode() if value else None for value in values]
 
 
-def export_links(stores: Stores, kind: Format, *, hashes: bool) -> Download:
+def export_links(stores: Stores, workspace: str, kind: Format, *, hashes: bool) -> Download:
     def columns(batch: Columns) -> list[Values]:
         hashed = batch["password_hash"]
         shown = batch | {
@@ -85,4 +80,4 @@ def export_links(stores: Stores, kind: Format, *, hashes: bool) -> Download:
             shown |= {name: _cells(name, batch[name]) for name in _NESTED}
         return [shown[name] for name in COLUMNS]
 
-    return download_by_column("links", kind, COLUMNS, _batches(stores.database), columns)
+    return download_by_column("links", kind, COLUMNS, _batches(stores.database, workspace), columns)

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from links.creation import MAX_BATCH, Draft
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.link import Link, LinkView, ShortName
 from schemas.problems import Invalid, Problem, Taken, Unreadable
 from schemas.stats import parse_zone
@@ -77,23 +77,24 @@ class _Holder(Struct, frozen=True, array_like=True, gc=False):
     long_url: str
     protected: bool
     edited_for: str | None  # Its maker, if it has changed since it was made.
+    workspace: str
 
     @classmethod
     def of(cls, link: Link) -> "_Holder":
-        edited_for = link.created_by if link.revision != link.id else None
-        return cls(link.long_url, bool(link.password_hash), edited_for)
+        edited_for = link.owner_id if link.revision != link.id else None
+        return cls(link.long_url, bool(link.password_hash), edited_for, link.workspace)
 
 
 async def import_links(
     stores: Stores,
     links: LinkService,
-    caller: Key,
+    caller: Caller,
     path: Path,
     options: ImportOptions,
     progress: Progress | None = None,
 ) -> ImportSummary:
     dates = Dates(parse_zone(options.tz or "UTC"), options.date_order)
-    moves = await parse_moves(stores.domains, options.map_domain)
+    moves = await parse_moves(stores.domains, options.map_domain, caller.workspace)
     with (
         passes_over(path, progress, strict=True) as passes,
         temporary_map(stores.scratch, str, _Holder) as rehearsal,
@@ -106,7 +107,7 @@ async def import_links(
                 code="unknown_header",
             )
         domain_of = await domains_by_host(
-            stores.domains, await _survey(passes, records, dates), moves
+            stores.domains, await _survey(passes, records, dates), moves, caller.workspace
         )
         dates.settle()
         reader = LinkReader(caller, dates, domain_of, datetime.now(UTC))
@@ -171,6 +172,8 @@ def _conflict(link: Link, held: Mapping[ShortName, _Holder]) -> str | None:
     for domain, code in link.short_names():
         if not (holder := held.get((domain, code))):
             continue
+        if holder.workspace != link.workspace:  # Or a guess at its destination would be confirmed.
+            return f"The code {code!r} is taken."
         if not holder.long_url and not link.purged:
             return f"The code {code!r} is taken by a purged link. An admin can release it."
         if holder.long_url != link.long_url:
@@ -189,7 +192,7 @@ class _Run:
         self,
         stores: Stores,
         links: LinkService,
-        caller: Key,
+        caller: Caller,
         rehearsal: DiskMap[str, _Holder] | None,
     ) -> None:
         self._stores, self._links, self._caller = stores, links, caller
@@ -243,7 +246,7 @@ class _Run:
                 held |= dict.fromkeys(names, _Holder.of(link))
                 new.append(row)
             elif not (conflict := _conflict(link, held)) or (
-                row.attempt and holder.edited_for == link.created_by
+                row.attempt and holder.edited_for == link.owner_id
             ):
                 self.skipped += 1
             elif row.attempt:

@@ -13,8 +13,8 @@ from ada_url import URL
 
 from links.aliases import clean_alias
 from links.validation import clean_text
+from schemas.caller import Caller
 from schemas.decoding import bare_type, convert
-from schemas.key import Key
 from schemas.link import DEFAULT_DOMAIN, LOCAL_FIELDS, MAX_OTHER_CODES, Link
 from schemas.problems import Invalid
 from services.transfer import cells
@@ -167,10 +167,10 @@ class LinkReader:
     """`domain_of` has the stored domain of each host, or None for a host that stays behind."""
 
     def __init__(
-        self, key: Key, dates: Dates, domain_of: Mapping[str, str | None], now: datetime
+        self, caller: Caller, dates: Dates, domain_of: Mapping[str, str | None], now: datetime
     ) -> None:
-        self._key, self._dates, self._domain_of, self._now = key, dates, domain_of, now
-        self._is_admin, self._latest = key.may("admin"), now + _CLOCK_SLACK
+        self._caller, self._dates, self._domain_of, self._now = caller, dates, domain_of, now
+        self._is_admin, self._latest = caller.may("admin"), now + _CLOCK_SLACK
         self.cut_titles = 0
 
     def read(self, values: Values) -> Link:
@@ -181,7 +181,7 @@ class LinkReader:
             fields = {"long_url": "", "purged": True, "deleted_at": self._now}
         elif not fields["long_url"]:
             raise Invalid("The row has no destination (long_url).")
-        fields["created_at"] = self._now
+        fields["created_at"], fields["workspace"] = self._now, self._caller.workspace
         fields |= self._address(values)
         fields |= self._texts(values, ours)
         for field, value in values.items():
@@ -245,9 +245,9 @@ class LinkReader:
             self.cut_titles += 1
         # Another shortener's user may share a name with one of our keys.
         if not (self._is_admin and ours and "created_by" in texts):
-            texts["created_by"] = self._key.name
-        if len(texts["created_by"]) > 64 or len(texts.get("blocked", "")) > 500:
-            raise Invalid("created_by holds up to 64 characters, and blocked up to 500.")
+            texts["created_by"] = self._caller.name
+        if len(texts["created_by"]) > 254 or len(texts.get("blocked", "")) > 500:
+            raise Invalid("created_by holds up to 254 characters, and blocked up to 500.")
         if not ours and texts.get("blocked", "").lower() in ("false", "no", "0"):
             del texts["blocked"]
         return texts

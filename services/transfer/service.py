@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.problems import Unavailable
 from services.downloads import Download, Format
 from services.links import LinkService
@@ -22,7 +22,7 @@ class TransferService:
         self._stores, self._links = stores, links
 
     @asynccontextmanager
-    async def receive(self, caller: Key, chunks: AsyncIterator[bytes]) -> AsyncIterator[Path]:
+    async def receive(self, caller: Caller, chunks: AsyncIterator[bytes]) -> AsyncIterator[Path]:
         """An upload as a temporary file, whole, so that half of one imports nothing."""
         caller.require("write")
         with NamedTemporaryFile(prefix="upload-", dir=self._stores.scratch) as file:
@@ -37,18 +37,18 @@ class TransferService:
             yield Path(file.name)
 
     async def import_links(
-        self, caller: Key, options: ImportOptions, path: Path, progress: Progress | None
+        self, caller: Caller, options: ImportOptions, path: Path, progress: Progress | None
     ) -> ImportSummary:
         caller.require("write")
         return await import_links(self._stores, self._links, caller, path, options, progress)
 
     async def import_clicks(
-        self, caller: Key, options: ClickOptions, path: Path, progress: Progress | None
+        self, caller: Caller, options: ClickOptions, path: Path, progress: Progress | None
     ) -> ClickSummary:
         caller.require("write")
         return await import_clicks(self._stores, caller, path, options, progress)
 
-    def export_links(self, caller: Key, kind: Format) -> Download:
+    def export_links(self, caller: Caller, kind: Format) -> Download:
         caller.require("read")
         # A password's hash can be guessed at without the limit on attempts.
-        return export_links(self._stores, kind, hashes=caller.may("admin"))
+        return export_links(self._stores, caller.workspace, kind, hashes=caller.may("admin"))

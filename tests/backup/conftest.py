@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.backup.views import BASE_URL, DOMAIN, PASSWORD, observe, redirects
+from tests.dashboard.browsing import Client
 from tests.install import CHROME, Api, Install, eventually
 
 IPHONE = (
@@ -69,6 +70,10 @@ def _fill(source):
     api.ok("POST", "/urls/freed/release")  # Which leaves `purged` as a tombstone.
     assert source.visit("plain+", "POST", data={"reason": "spam", "details": "a\nb"}).ok
 
+    api.ok("POST", "/workspaces", {"slug": "agency"})
+    api.ok("POST", "/urls", {"long_url": "example.com", "tags": ["quiet"]}, workspace="agency")
+    Client(source).join(api.ok("POST", "/invitations", {"email": "a@example.com"})["url"]).close()
+    api.ok("POST", "/shares", {"tag": "quiet"})
     keys = {r: api.ok("POST", "/keys", {"name": r, "role": r})["key"] for r in ("read", "write")}
     keys["revoked"] = api.ok("POST", "/keys", {"name": "revoked", "role": "admin"})["key"]
     api.ok("DELETE", "/keys/revoked")

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import insert, select
 
-from accounts.keys import Keys, digest_of
+from accounts.keys import Keys
+from accounts.secrets import digest_of
 from database import tables
 from database.connection import Database
 from database.migrate import migrate

@@ -1,13 +1,16 @@
 """Using the dashboard: as a plain HTTP client, and in Chromium."""
 
+import os
 import re
 from html import unescape
 
 import requests
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
 
+PASSWORD = "a long passphrase"
 PHONE = {"width": 360, "height": 740}
 DESKTOP = {"width": 1280, "height": 800}
 
@@ -37,9 +40,27 @@ class Client(requests.Session):
         return self.post(path, data={"token": token, "key": key}, **options)
 
     def sign_in(self, key):
-        assert self.offer(key).status_code == 303
+        return self._entered(self.offer(key))
+
+    def _entered(self, response):
+        assert response.status_code == 303, text_of(response)
         self.token = token_in(self.get("/").text)
         return self
+
+    def fill(self, address, **fields):
+        """Sends the form of a page that needs no session."""
+        path = address.removeprefix(self.base)
+        return self.post(path, data={"token": token_in(self.get(path).text), **fields})
+
+    def join(self, address, password=PASSWORD):
+        return self._entered(self.fill(address, password=password))
+
+    def sign_in_as(self, email, password=PASSWORD):
+        return self._entered(self.fill("/sign-in", email=email, password=password))
+
+    @property
+    def is_signed_in(self):
+        return self.get("/").status_code == 200
 
     def submit(self, path, **fields):
         return self.post(path, data={"token": self.token, **fields})
@@ -61,3 +82,20 @@ def bars(page, dimension):
     rows = page.locator(f"[data-dimension={dimension}] li")
     pairs = "rows => rows.map(r => ['bdi', 'b'].map(name => r.querySelector(name).textContent))"
     return {label: int(count.replace(",", "")) for label, count in rows.evaluate_all(pairs)}
+
+
+def check_looks(page, name=None):
+    """Accessible in both themes, and no wider than a phone. HOPCOUNT_TEST_SHOTS keeps pictures."""
+    faults = []
+    for size, theme in ((PHONE, "dark"), (DESKTOP, "light")):
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=theme)
+        if name and (folder := os.environ.get("HOPCOUNT_TEST_SHOTS")):
+            page.screenshot(path=f"{folder}/{name}-{theme}.png", full_page=True)
+        for violation in Axe().run(page).response["violations"]:
+            if violation["impact"] in ("serious", "critical"):
+                node = violation["nodes"][0]
+                faults.append((theme, node["html"], node["failureSummary"]))
+        if page.evaluate("document.documentElement.scrollWidth") > size["width"]:
+            faults.append((theme, "scrolls sideways"))
+    assert not faults, page.url

@@ -2,16 +2,18 @@ import re
 
 import pytest
 
-from accounts.keys import digest_of
+from accounts.secrets import digest_of
 from dashboard.app import PAGES
 from schemas.link import LinkOptions, Rule
 from tests.dashboard.browsing import Client, text_of
 from tests.install import eventually
 
+OPEN = ("/sign-in", "/welcome/", "/shared/")
+
 
 def routes(method, link_id):
     for page in PAGES:
-        if page.method == method and page.path != "/sign-in":
+        if page.method == method and not page.path.startswith(OPEN):
             path = page.path.replace("{id:[0-9]{1,18}}", str(link_id))
             choice = re.search(r"\{\w+:(.*)\}", path)
             yield from (
@@ -94,10 +96,14 @@ def test_a_read_key_changes_nothing(site, new_key):
     link = site.shorten()
     with Client(site) as reader:
         reader.sign_in(new_key("read")["key"])
-        for path in set(routes("POST", link["id"])) - {"/sql", "/sign-out"}:
+        for path in set(routes("POST", link["id"])) - {"/sql", "/sign-out", "/account"}:
             assert reader.submit(path).status_code == 403, path
         closed = {p for p in routes("GET", link["id"]) if reader.get(p).status_code != 200}
-        assert closed == {"/links/new", f"/links/{link['id']}/edit", "/import", "/keys", "/abuse"}
+        assert closed == {
+            *(f"/links/{page}" for page in ("new", f"{link['id']}/edit", f"{link['id']}/handover")),
+            *("/import", "/handover", "/shares", "/keys", "/people", "/workspaces", "/audit"),
+            "/abuse",
+        }
         assert "Shorten" not in text_of(reader.get("/"))
 
 

@@ -8,7 +8,7 @@ def test_the_demo_fills_itself_ticks_and_leaves_nothing(fresh):
     unused = "postgresql://127.0.0.1/never_opened"
     demo = fresh.spawn("demo", DATABASE_URL=unused, BASE_URL="https://go.example.com")
     try:
-        announced = r"Data +(\S+).*Open +(\S+)\s+Sign in +(\S+)"
+        announced = r"Data +(\S+).*Dashboard  +(\S+)\s+Key +(\S+).*shared report"
         folder, url, key = eventually(
             lambda: re.search(announced, fresh.log, re.S), seconds=120
         ).groups()
@@ -22,6 +22,8 @@ def test_the_demo_fills_itself_ticks_and_leaves_nothing(fresh):
             assert len(report["series"]) > 60 and len(report["by"]["country"]) > 25
             assert len(report["by"]["link"]) == len(links)
             assert all(len(rows) > 1 for rows in report["by"].values())
+            assert len(api.ok("GET", "/members")["items"]) == 3
+            assert api.ok("GET", "/stats", workspace="agency")["clicks"] > 100
             before = api.ok("GET", "/urls/launch/live")["clicks"]
             eventually(lambda: api.ok("GET", "/urls/launch/live")["clicks"] > before)
     finally:

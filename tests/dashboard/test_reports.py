@@ -4,11 +4,10 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from dashboard.sql_page import EXAMPLES
-from tests.dashboard.browsing import DESKTOP, PHONE, bars, settle, sign_in
+from tests.dashboard.browsing import bars, check_looks, settle, sign_in
 from tests.install import CHROME, Api, eventually
 
 MARKUP = "<img src=x onerror=alert(1)>'\"</script>"
@@ -175,19 +174,11 @@ def test_each_example_query_has_rows(admin, busy, name):
 
 
 def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(blank_page, site, busy, new_key):
-    page, axe, faults = blank_page, Axe(), []
+    page = blank_page
 
     def inspect():
         settle(page)
-        for size, theme in ((DESKTOP, "light"), (PHONE, "dark")):
-            page.set_viewport_size(size)
-            page.emulate_media(color_scheme=theme)
-            for violation in axe.run(page).response["violations"]:
-                if violation["impact"] in ("serious", "critical"):
-                    node = violation["nodes"][0]
-                    faults.append((page.url, theme, node["html"], node["failureSummary"]))
-            if page.evaluate("document.documentElement.scrollWidth") > size["width"]:
-                faults.append((page.url, "scrolls sideways"))
+        check_looks(page)
 
     gone, locked = site.shorten(), site.shorten(password="secret")
     site.api.ok("DELETE", f"/urls/{gone['code']}")
@@ -221,4 +212,3 @@ def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(blank_page, si
             page.get_by_role("button", name="Run", exact=True).click()
             expect(page.get_by_role("table")).to_be_visible()
         inspect()
-    assert not faults

@@ -33,6 +33,7 @@ from redirect.redirector import Redirector
 from redirect.visit import VisitReader
 from resilience.limiter import Limiter
 from schemas.link import Link, Rule, Variant
+from tests.logic.test_link_database import ADMIN
 from visitors.addresses import Proxies
 
 _SPLIT = Rule(split=(Variant("https://example.com/a"), Variant("https://example.com/b")))
@@ -49,7 +50,7 @@ LINKS = {
 
 async def _database(folder):
     await migrate(database := Database.sqlite(folder / "links.db"))
-    await Domains(database, "https://s.example").add("second.example", {})
+    await Domains(database, "https://s.example").add("second.example", {}, ADMIN, shared=True)
     made = {"created_at": datetime.now(UTC), "created_by": "k", "custom": True}
     links = LINKS | {"locked": {"password_hash": await hash_password("open")}}
     drafts = [Link(code=c, long_url="https://example.com/", **o, **made) for c, o in links.items()]

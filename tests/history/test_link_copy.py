@@ -4,7 +4,7 @@ from clickhouse.writer import write_links
 from database.connection import Database
 from database.migrate import migrate
 from links import edits
-from services.upkeep import LinkMirror
+from services.link_copy import LinkCopy
 from tests.logic.test_link_database import NOW, draft, stored
 
 
@@ -15,7 +15,7 @@ async def test_a_tombstone_that_an_erasure_wrote_ahead_hides_no_earlier_link(ch,
         _, erased = await stored(database, draft(code="kept"), draft(code="erased"))
         purged = await edits.edit(database, erased.id, lambda link: edits.tombstone(link, NOW))
         await write_links(ch, [purged])
-        await LinkMirror(database, ch).catch_up()
+        await LinkCopy(database, ch).catch_up()
     finally:
         await database.close()
     assert [code for [code] in await ch.rows("quick", "SELECT code FROM links")] == ["kept"]

@@ -107,7 +107,8 @@ def test_a_start_says_in_one_line_what_to_grant(lone, tmp_path):
     [line] = (done.stdout + done.stderr).splitlines()
     assert done.returncode == 1
     assert line.endswith(
-        "GRANT INSERT, ALTER DELETE, CREATE TABLE, CREATE VIEW, DROP VIEW, TRUNCATE "
+        "GRANT INSERT, ALTER DELETE, CREATE TABLE, CREATE VIEW, DROP VIEW, "
+        "ALTER ADD COLUMN, ALTER ADD INDEX, ALTER MATERIALIZE INDEX, TRUNCATE "
         "ON `rented`.* TO `reader`"
     )
 

@@ -19,7 +19,7 @@ from links.routing.follower import Follower
 from links.routing.resolver import Resolver
 from links.routing.routes import StoredRoutes
 from schemas.problems import Unavailable
-from tests.logic.test_link_database import DAY, NOW, draft, resolve, resolver_of, stored
+from tests.logic.test_link_database import ADMIN, DAY, NOW, draft, resolve, resolver_of, stored
 
 
 class Switched(StoredRoutes):
@@ -160,7 +160,7 @@ async def test_the_log_is_trimmed_only_behind_its_followers(database):
 
 
 async def test_a_restarted_worker_serves_from_disk_and_then_catches_up(database, tmp_path):
-    await Domains(database, "https://s.example").add("go.example", {})
+    await Domains(database, "https://s.example").add("go.example", {}, ADMIN, shared=True)
     edited, later, _ = await stored(database, *(draft(code=code) for code in "abc"))
     source, file = Switched(database), tmp_path / "routes.db"
     first = await worker(source, file)

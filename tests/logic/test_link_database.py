@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import inspect, select
 
 from accounts import sessions
-from accounts.keys import digest_of
+from accounts.secrets import digest_of
 from database import tables
 from links import catalog, codes, edits
 from links.creation import Creator, Draft
@@ -13,12 +13,14 @@ from links.domains import Domains, load_domains
 from links.routing.follower import Follower
 from links.routing.resolver import Resolver
 from links.routing.routes import StoredRoutes
+from schemas.caller import Caller
 from schemas.domain import Domain
 from schemas.link import Link
 from schemas.problems import Problem, Taken
 
 NOW = datetime.now(UTC)
 DAY = timedelta(days=1)
+ADMIN = Caller(name="admin", roles={"": "admin"})
 
 
 def draft(**fields):
@@ -88,24 +90,26 @@ async def test_purging_leaves_a_tombstone(database):
 
 
 async def test_a_session_lasts_its_lifetime(database):
-    cookie, end = await sessions.begin(database, "key", NOW), NOW + sessions.LIFETIME
-    assert await sessions.key_digest(database, cookie, end - DAY) == digest_of("key")
-    assert await sessions.key_digest(database, cookie, end) is None
-    assert await sessions.key_digest(database, digest_of(cookie), NOW) is None
+    holder, end = sessions.Holder(email="a@example.com"), NOW + sessions.LIFETIME
+    async with database.transaction() as connection:
+        cookie = await sessions.begin(connection, holder, "", NOW)
+    assert await sessions.holder_of(database, cookie, end - DAY) == holder
+    assert await sessions.holder_of(database, cookie, end) is None
+    assert await sessions.holder_of(database, digest_of(cookie), NOW) is None
 
 
 async def test_tags_are_listed_once_and_in_order(database):
     await stored(database, draft(tags=("b", "a")), draft(tags=("c", "b")))
-    assert await catalog.tags(database) == ["a", "b", "c"]
+    assert await catalog.tags(database, "default") == ["a", "b", "c"]
 
 
 async def test_the_base_url_can_move_to_a_configured_domain(database):
-    await Domains(database, "http://127.0.0.1:8080").add("go.example.com", {})
+    await Domains(database, "http://127.0.0.1:8080").add("go.example.com", {}, ADMIN, shared=True)
     await stored(database, draft(code="a"), draft(code="b", domain="go.example.com"))
     await Domains(database, "https://go.example.com").adopt_base()
     assert set(await catalog.find_many(database, "", ["a", "b"])) == {"a", "b"}
 
-    await Domains(database, "https://go.example.com").add("new.example", {})
+    await Domains(database, "https://go.example.com").add("new.example", {}, ADMIN, shared=True)
     await stored(database, draft(code="a", domain="new.example"))
     with pytest.raises(Problem, match="both have the code a"):
         await Domains(database, "https://new.example").adopt_base()
@@ -113,19 +117,18 @@ async def test_the_base_url_can_move_to_a_configured_domain(database):
 
 async def test_two_edits_of_a_domain_keep_both_fields(database):
     one, other = (Domains(database, "https://s.example") for _ in range(2))
-    await one.add("go.example", {})
-    await other.all()
+    await one.add("go.example", {}, ADMIN, shared=True)
+    await other.all("default")
     targets = {"root_url": "https://a.example/", "not_found_url": "https://b.example/"}
-    await asyncio.gather(
-        *map(Domains.edit, (one, other), ["go.example"] * 2, ({k: v} for k, v in targets.items()))
-    )
+    edits = zip((one, other), targets.items(), strict=True)
+    await asyncio.gather(*(each.edit("go.example", {k: v}, ADMIN) for each, (k, v) in edits))
     assert (await load_domains(database))["go.example"] == Domain("go.example", **targets)
 
 
 async def test_a_link_is_not_stored_on_a_domain_that_was_removed_after_its_check(database):
     domains = Domains(database, "https://s.example")
-    await domains.add("go.example", {})
-    checked = draft(domain=await domains.resolve("go.example"))
-    await domains.remove("go.example")
+    await domains.add("go.example", {}, ADMIN, shared=True)
+    checked = draft(domain=await domains.resolve("go.example", "default"))
+    await domains.remove("go.example", ADMIN)
     [refusal] = await Creator(database).create([checked])
     assert refusal.code == "unknown_domain"

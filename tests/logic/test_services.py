@@ -3,12 +3,11 @@
 import inspect
 from contextlib import AbstractAsyncContextManager
 from dataclasses import fields
-from datetime import UTC, datetime
 from unittest.mock import Mock
 
 import pytest
 
-from schemas.key import Key
+from schemas.caller import Caller
 from schemas.problems import Forbidden
 from services.application import Services
 
@@ -18,11 +17,13 @@ CALLS = [
     (field.type, name)
     for field in fields(Services)
     for name in vars(field.type)
-    if field.name != "authenticator" and name[0] != "_" and (field.name, name) not in OPEN
+    if field.name not in ("authenticator", "sign_in")
+    and name[0] != "_"
+    and (field.name, name) not in OPEN
 ]
 
 
-class Nobody(Key, frozen=True):
+class Nobody(Caller, frozen=True):
     def may(self, role):
         return False
 
@@ -33,7 +34,7 @@ async def test_every_call_refuses_a_caller_with_no_rights_before_it_touches_a_st
     method = getattr(object.__new__(service), name)
     first, *rest = inspect.signature(method).parameters
     assert first == "caller"
-    caller = Nobody(name="nobody", role="read", created_at=datetime.now(UTC))
+    caller = Nobody(name="nobody", roles={"default": "read"})
     with pytest.raises(Forbidden):
         result = method(caller, **{parameter: Mock() for parameter in rest})
         await (result.__aenter__() if isinstance(result, AbstractAsyncContextManager) else result)

@@ -1,4 +1,7 @@
-"""The change log, edges, admissions, lost clicks, aliases by lower case, and a smaller search."""
+"""The change log, edges, lost clicks, a smaller search, and what a team needs."""
+
+from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,35 +13,51 @@ _TIME = sa.DateTime(timezone=True)
 _ID = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 
+def _table(
+    name: str, key: dict[str, Any], required: dict[str, Any], optional: dict[str, Any]
+) -> sa.Table:
+    return op.create_table(
+        name,
+        *(sa.Column(n, kind, primary_key=True, autoincrement=False) for n, kind in key.items()),
+        *(sa.Column(n, kind, nullable=False) for n, kind in required.items()),
+        *(sa.Column(n, kind) for n, kind in optional.items()),
+        sqlite_with_rowid=list(key.values()) == [_ID],
+    )
+
+
+def _texts(names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), sa.Text)
+
+
+def _run(*statements: str) -> None:
+    for statement in statements:
+        op.execute(statement)
+
+
 def upgrade() -> None:
     _index_links()  # First, as it takes longest and locks no table that a redirect reads.
+    _add_workspaces()
+    _add_people()
+    _add_audit()
     _add_change_log()
-    op.create_table(
+    _table(
         "edges",
-        sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("key", sa.Text, nullable=False),
-        sa.Column("host", sa.Text, nullable=False),
-        sa.Column("seen_at", _TIME, nullable=False),
-        sa.Column("lag_seconds", sa.Float),
-        sa.Column("backlog_bytes", sa.BigInteger, nullable=False),
-        sa.Column("backlog_seconds", sa.Float, nullable=False),
+        _texts("id"),
+        _texts("key host")
+        | {"seen_at": _TIME, "backlog_bytes": sa.BigInteger, "backlog_seconds": sa.Float},
+        {"lag_seconds": sa.Float},
     )
-    op.create_table(
+    _table(
         "admissions",
-        sa.Column("token", sa.Text, primary_key=True),
-        sa.Column("link_id", sa.BigInteger, primary_key=True, autoincrement=False),
-        sa.Column("batch", sa.Text, nullable=False),
-        sa.Column("clicks", sa.Integer, nullable=False),
-        sa.Column("created_at", _TIME, nullable=False),
-        sqlite_with_rowid=False,
+        {"token": sa.Text, "link_id": sa.BigInteger},
+        {"batch": sa.Text, "clicks": sa.Integer, "created_at": _TIME},
+        {},
     )
-    op.create_table(
+    _table(
         "lost_clicks",
-        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
-        sa.Column("link_id", sa.BigInteger, nullable=False),
-        sa.Column("first_at", _TIME, nullable=False),
-        sa.Column("last_at", _TIME, nullable=False),
-        sa.Column("hits", sa.BigInteger, nullable=False),
+        {"id": _ID},
+        {"link_id": sa.BigInteger, "first_at": _TIME, "last_at": _TIME, "hits": sa.BigInteger},
+        {},
     )
     op.execute("CREATE INDEX lost_clicks_by_link ON lost_clicks (link_id)")
     op.add_column("routes", sa.Column("lower_code", sa.Text))
@@ -85,38 +104,135 @@ def _index_links() -> None:
             END""",
         ],
     }
-    for statement in (
+    _run(
         *by_engine[op.get_bind().dialect.name],
         # Shards cannot keep it unique, and the write lock already does.
         "DROP INDEX links_by_revision",
         "CREATE INDEX links_by_revision ON links (revision)",
-    ):
-        op.execute(statement)
+    )
+
+
+def _set_aside(table: str) -> None:
+    """SQLite cannot change a key, so the table is made anew. Its key's index frees its name."""
+    op.rename_table(table, f"old_{table}")
+    if op.get_bind().dialect.name == "postgresql":
+        _run(f"ALTER TABLE old_{table} DROP CONSTRAINT {table}_pkey")
+
+
+def _add_workspaces() -> None:
+    workspaces = _table(
+        "workspaces",
+        _texts("slug"),
+        {"name": sa.Text, "created_at": _TIME, "moved": sa.BigInteger},
+        {"deleted_at": _TIME},
+    )
+    first = {"slug": "default", "name": "Default", "created_at": datetime.now(UTC), "moved": 0}
+    op.bulk_insert(workspaces, [first])
+    _set_aside("link_tags")
+    _table("link_tags", _texts("workspace tag") | {"link_id": sa.BigInteger}, {}, {})
+    _set_aside("keys")
+    _table(
+        "keys",
+        _texts("workspace name"),
+        _texts("digest role") | {"created_at": _TIME},
+        {"create_rate": sa.Text, "expires_at": _TIME, "revoked_at": _TIME},
+    )
+    kept = "name, digest, role, create_rate, created_at, revoked_at"
+    _run(
+        "INSERT INTO link_tags SELECT 'default', tag, link_id FROM old_link_tags",
+        "DROP TABLE old_link_tags",
+        f"""INSERT INTO keys (workspace, {kept})
+            SELECT CASE role WHEN 'admin' THEN '' ELSE 'default' END, {kept} FROM old_keys""",
+        "DROP TABLE old_keys",
+        "CREATE UNIQUE INDEX keys_by_digest ON keys (digest)",
+        "ALTER TABLE links ADD COLUMN workspace TEXT NOT NULL DEFAULT 'default'",
+        "CREATE INDEX links_by_workspace ON links (workspace, id)",
+        "DROP INDEX links_by_domain",
+        "CREATE INDEX links_by_domain ON links (domain, id) WHERE domain <> ''",
+        "ALTER TABLE domains ADD COLUMN workspace TEXT NOT NULL DEFAULT ''",
+        "UPDATE domains SET workspace = 'default' WHERE name <> ''",
+    )
+
+
+def _add_people() -> None:
+    _table(
+        "people",
+        _texts("email"),
+        {"name": sa.Text, "created_at": _TIME},
+        _texts("password_hash subject"),
+    )
+    _table("members", _texts("email workspace"), {"from_claim": sa.Boolean}, _texts("role"))
+    _table(
+        "tickets",
+        _texts("digest"),
+        _texts("kind created_by") | {"expires_at": _TIME},
+        _texts("email workspace role key_digest"),
+    )
+    _set_aside("sessions")
+    _table(
+        "sessions",
+        _texts("digest"),
+        {"ends_at": _TIME},
+        _texts("key_digest email device") | {"created_at": _TIME},
+    )
+    _table(
+        "shares",
+        {"id": _ID},
+        _texts("token workspace created_by") | {"created_at": _TIME},
+        _texts("tag password_hash") | {"link_id": sa.BigInteger, "expires_at": _TIME},
+    )
+    kept = "digest, key_digest, ends_at"
+    _run(
+        f"INSERT INTO sessions ({kept}) SELECT {kept} FROM old_sessions",
+        "DROP TABLE old_sessions",
+        "CREATE UNIQUE INDEX people_by_subject ON people (subject)",
+        "CREATE INDEX members_by_workspace ON members (workspace)",
+        "CREATE UNIQUE INDEX shares_by_token ON shares (token)",
+        "CREATE INDEX shares_by_workspace ON shares (workspace, id)",
+        "CREATE INDEX shares_by_link ON shares (link_id)",
+    )
+
+
+def _add_audit() -> None:
+    _table(
+        "audit",
+        {"workspace": sa.Text, "revision": sa.BigInteger},
+        _texts("action subject") | {"time": _TIME, "changes": sa.JSON},
+        {"actor": sa.Text, "link_id": sa.BigInteger},
+    )
+    destinations = _table(
+        "destinations", {"revision": _ID}, {"link_id": sa.BigInteger, "urls": sa.JSON}, {}
+    )
+    _run(
+        "CREATE INDEX audit_by_link ON audit (link_id, revision) WHERE link_id IS NOT NULL",
+        "CREATE INDEX destinations_by_link ON destinations (link_id)",
+    )
+    page = sa.text("""
+        SELECT id, revision, fallback_url, rules FROM links
+        WHERE id > :after AND (fallback_url IS NOT NULL OR CAST(rules AS TEXT) <> '[]')
+        ORDER BY id LIMIT 5000
+    """).columns(rules=sa.JSON)
+    after = 0
+    while found := op.get_bind().execute(page, {"after": after}).all():
+        rows = []
+        for after, revision, fallback, rules in found:
+            arms = [arm for rule in rules for arm in (rule, *rule.get("split", ()))]
+            urls = [url for url in (fallback, *(arm.get("url") for arm in arms)) if url]
+            rows.append({"revision": revision, "link_id": after, "urls": urls})
+        op.bulk_insert(destinations, rows)
 
 
 def _add_change_log() -> None:
-    op.create_table(
+    _table(
         "changes",
-        sa.Column("revision", _ID, primary_key=True, autoincrement=False),
-        sa.Column("time", _TIME, nullable=False),
-        sa.Column("actor", sa.Text),
-        sa.Column("action", sa.Text, nullable=False),
-        sa.Column("link_id", sa.BigInteger),
-        sa.Column("routes", sa.LargeBinary),
-        sa.Column("cached", sa.Boolean),
+        {"revision": _ID},
+        {"time": _TIME, "action": sa.Text},
+        {"actor": sa.Text, "link_id": sa.BigInteger}
+        | {"routes": sa.LargeBinary, "cached": sa.Boolean},
     )
-    op.create_table(
-        "followers",
-        sa.Column("name", sa.Text, primary_key=True),
-        sa.Column("revision", sa.BigInteger, nullable=False),
-        sa.Column("taken_until", _TIME),
-    )
-    op.create_table(
-        "eras",
-        sa.Column("revision", _ID, primary_key=True, autoincrement=False),
-        sa.Column("after", sa.BigInteger, nullable=False),
-    )
-    for statement in (
+    _table("followers", _texts("name"), {"revision": sa.BigInteger}, {"taken_until": _TIME})
+    _table("eras", {"revision": _ID}, {"after": sa.BigInteger}, {})
+    _run(
         "CREATE INDEX changes_to_routes ON changes (revision) WHERE routes IS NOT NULL",
         "CREATE INDEX changes_by_link ON changes (link_id) WHERE routes IS NOT NULL",
         "CREATE INDEX changes_to_purge ON changes (revision) WHERE cached",
@@ -126,8 +242,7 @@ def _add_change_log() -> None:
         "DELETE FROM routes WHERE edited IS NOT NULL AND link_id IS NULL",
         "DROP INDEX routes_by_edit",
         "ALTER TABLE routes DROP COLUMN edited",
-    ):
-        op.execute(statement)
+    )
 
 
 def _fill_lower_codes() -> None:

@@ -20,9 +20,10 @@ from resilience.limiter import Limiter
 from resilience.retry import Job, every
 from schemas.problems import Unavailable
 from services import losses, upkeep
-from services.application import create_services
+from services.application import Options, create_services
 from services.cdn import CdnPurger
 from services.health import CHECK_SECONDS, Health
+from services.link_copy import LinkCopy
 from services.stores import Stores
 
 _HOUR = 3600
@@ -43,6 +44,7 @@ def _stores(child: Child, backends: Backends) -> Stores:
         counters=backends.counters if backends.kafka else None,  # Only the count agent fills them.
         kafka=backends.kafka,
         domains=Domains(backends.database, settings.short_base, settings.allowed_schemes),
+        link_copy=LinkCopy(backends.database, backends.history),
         enricher=backends.enricher,
         deliver=partial(_deliver, child, backends),
         losses=losses.Losses(backends.database, backends.folder.losses),
@@ -65,7 +67,7 @@ async def run(child: Child) -> None:
         purgers = [CdnPurger(database, url) for url in settings.cdn_urls]
         health = Health(stores, backends.locator, child.processes.waiting, purgers)
         jobs: list[tuple[float, str, Job]] = [
-            (0.5, "link_copy", upkeep.LinkMirror(database, history).catch_up),
+            (0.5, "link_copy", stores.link_copy.catch_up),
             (CHECK_SECONDS, "health", health.check),
             (losses.CHECK_SECONDS, "reading_losses", stores.losses.check),
             (_HOUR, "purge", partial(upkeep.purge_links, database, settings.purge_expired_days)),
@@ -79,9 +81,10 @@ async def run(child: Child) -> None:
         for job in jobs:
             tasks.create_task(every(*job))
 
-        limiter, proxies = Limiter(child.secret, backends.redis), backends.proxies
-        services = create_services(stores, health, screen, limiter, proxies, settings.create_rate)
-        app = create_app(services, child.processes.probed)
+        limiter = Limiter(child.secret, backends.redis)
+        options = Options(backends.proxies, settings.create_rate, settings.api_key, settings.sso)
+        services = create_services(stores, health, screen, limiter, options)
+        app = create_app(services, child.processes.probed, settings.dashboard_url)
         mount(app)
         # With the embedded history, the next API can begin only when this one has gone.
         idle = LEAVING_SECONDS if settings.clickhouse_url else 1

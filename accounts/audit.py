@@ -1,0 +1,59 @@
+"""The audit log. An entry is written in the transaction of its change, and holds no secret."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, insert, select
+
+from database.connection import Database, Write
+from database.tables import audit
+from schemas.audit import Change, Entry
+
+Fields = Mapping[str, Any]
+
+
+def difference(old: Fields, new: Fields) -> dict[str, Change]:
+    """A field that one of them lacks is None there."""
+    return {
+        name: Change(old.get(name), new.get(name))
+        for name in {**old, **new}
+        if old.get(name) != new.get(name)
+    }
+
+
+async def add(write: Write, workspace: str, entry: Entry) -> None:
+    row = {name: getattr(entry, name) for name in audit.c.keys()[2:]}
+    await write.execute(insert(audit), {"workspace": workspace, "revision": entry.id, **row})
+
+
+async def record(
+    write: Write,
+    workspace: str,
+    actor: str | None,
+    action: str,
+    subject: str,
+    old: Fields | None = None,
+    new: Fields | None = None,
+) -> None:
+    """A write has one revision, and so at most one of these in each workspace."""
+    entry = Entry(
+        id=write.revision,
+        time=datetime.now(UTC),
+        actor=actor,
+        action=action,
+        subject=subject,
+        changes=difference(old or {}, new or {}),
+    )
+    await add(write, workspace, entry)
+
+
+async def newest(
+    database: Database, conditions: Sequence[ColumnElement[bool]], before: int | None, limit: int
+) -> list[Entry]:
+    query = select(audit.c.revision.label("id"), *list(audit.c)[2:]).where(*conditions)
+    if before:
+        query = query.where(audit.c.revision < before)
+    rows = await database.rows(query.order_by(audit.c.revision.desc()).limit(limit))
+    return msgspec.convert(list(rows), list[Entry], from_attributes=True)

@@ -1,0 +1,121 @@
+"""Links in the audit log, and the destinations that each has had.
+
+A link that was never edited is its own record, so its first entry is written only with its second.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import delete, select, update
+
+from accounts import audit
+from database.bulk import Values, among
+from database.connection import Database, Write
+from database.tables import audit as log
+from database.tables import destinations, links, shares
+from links.rows import SELECT_LINKS, link_of
+from schemas.audit import Change, Entry
+from schemas.link import Link, LinkOptions
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_AUDITED = (
+    *LinkOptions.__struct_fields__,
+    *("code", "other_codes", "created_by", "workspace", "blocked", "deleted_at", "erased_at"),
+)
+_BLANK = Link(long_url="", created_at=_EPOCH, created_by="")
+_IS_FIRST = log.c.revision == log.c.link_id
+
+
+def _fields(link: Link) -> dict[str, Any]:
+    plain = msgspec.to_builtins({name: getattr(link, name) for name in _AUDITED})
+    return {**plain, "protected": link.password_hash is not None}
+
+
+def _entry(link: Link, actor: str | None, action: str, changes: dict[str, Change]) -> Entry:
+    return Entry(
+        id=link.revision,
+        time=datetime.now(UTC),
+        actor=actor,
+        action=action,
+        subject=f"{link.domain}/{link.code}",
+        link_id=link.id,
+        changes=changes,
+    )
+
+
+def creation(link: Link) -> Entry:
+    chosen = audit.difference(_fields(replace(_BLANK, workspace=link.workspace)), _fields(link))
+    changes = {name: Change(None, c.new) for name, c in chosen.items() if name != "created_by"}
+    entry = _entry(link, link.created_by, "link.created", {} if link.purged else changes)
+    # An id follows the clock, where an imported link's `created_at` is older.
+    return replace(entry, id=link.id, time=_EPOCH + timedelta(microseconds=link.id))
+
+
+async def record(write: Write, old: Link, new: Link, actor: str | None, action: str) -> None:
+    if new.purged:
+        return await _forget(write, new, actor if not old.purged else None)
+    changes = audit.difference(_fields(old), _fields(new))
+    if old.password_hash and new.password_hash and old.password_hash != new.password_hash:
+        changes["password"] = Change("(hidden)", "(hidden)")
+    if not changes:
+        return None
+    if not (await write.execute(select(log.c.revision).filter_by(link_id=old.id).limit(1))).first():
+        await audit.add(write, old.workspace, creation(old))
+    entry = _entry(new, actor, action, changes)
+    await audit.add(write, new.workspace, entry)
+    if old.workspace != new.workspace:
+        await audit.add(write, old.workspace, replace(entry, link_id=None))
+        await write.execute(delete(shares).filter_by(link_id=new.id))
+    if old.destinations() != new.destinations():
+        await write.insert(destinations, destination_rows([new], [old.long_url]))
+    return None
+
+
+async def _forget(write: Write, link: Link, actor: str | None) -> None:
+    """Who did what stays. The values go, as they do from the link."""
+    await write.execute(update(log).filter_by(link_id=link.id).values(changes={}))
+    for table in (destinations, shares):
+        await write.execute(delete(table).filter_by(link_id=link.id))
+    if actor:
+        await audit.add(write, link.workspace, _entry(link, actor, "link.purged", {}))
+
+
+def destination_rows(saved: Iterable[Link], earlier: Sequence[str] = ()) -> list[Values]:
+    return [
+        (link.revision, link.id, urls)
+        for link in saved
+        if (earlier or link.rules or link.fallback_url)
+        and (urls := sorted({*earlier, *link.destinations()} - {link.long_url}))
+    ]
+
+
+async def destinations_after(
+    database: Database, revision: int, limit: int
+) -> Sequence[Sequence[Any]]:
+    query = select(destinations).where(destinations.c.revision > revision)
+    return await database.rows(query.order_by(destinations.c.revision).limit(limit))
+
+
+async def of_link(database: Database, link: Link, before: int | None, limit: int) -> list[Entry]:
+    entries = await audit.newest(database, [log.c.link_id == link.id], before, limit)
+    if len(entries) < limit and link.id < (entries[-1].id if entries else before or link.id + 1):
+        entries.append(creation(link))
+    return entries
+
+
+async def unwritten_creations(
+    database: Database, workspace: str, actor: str, before: int | None, limit: int
+) -> tuple[list[Entry], int]:
+    """Those among the next `limit` links, and the id above which none is missing."""
+    query = SELECT_LINKS.where(links.c.workspace == workspace).order_by(links.c.id.desc())
+    query = query.where(links.c.created_by == actor) if actor else query
+    query = query.where(links.c.id < before) if before else query
+    made = list(map(link_of, await database.rows(query.limit(limit))))
+    firsts = select(log.c.link_id).where(among(log.c.link_id, "ids"), _IS_FIRST)
+    edited = [link.id for link in made if link.revision != link.id]
+    written = {link_id for [link_id] in await database.rows(firsts, {"ids": edited})}
+    entries = [creation(link) for link in made if link.id not in written]
+    return entries, made[-1].id if len(made) == limit else 0

@@ -1,0 +1,81 @@
+"""Keeping ClickHouse's copy of the links current, by following the change log."""
+
+import asyncio
+from itertools import compress
+
+from clickhouse import erasure, writer
+from clickhouse.connection import ClickHouse
+from database.connection import Database
+from links import catalog, changes, edits, history
+from schemas.problems import Unavailable
+from schemas.routing import Span
+
+_BATCH = 5000
+_PATIENCE_SECONDS = 30
+
+
+class LinkCopy:
+    def __init__(self, database: Database, history: ClickHouse) -> None:
+        self._database, self._history = database, history
+        self._cursors: tuple[int, int] | None = None  # Of links, and of destinations.
+        self._era = self._reached = 0
+        self._pass: asyncio.Task[None] | None = None
+
+    def _running(self) -> asyncio.Task[None]:
+        if not self._pass or self._pass.done():
+            self._pass = asyncio.create_task(self._copy())
+            self._pass.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._pass
+
+    async def catch_up(self) -> None:
+        await self._running()
+
+    async def reach(self, revision: int) -> None:
+        """Returns once the copy has every link as it was at this revision, or later."""
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while self._reached < revision:
+                    # A pass may go on far beyond it, as behind an import.
+                    for done in (await asyncio.wait([self._running()], timeout=0.05))[0]:
+                        done.result()
+        except TimeoutError:
+            raise Unavailable("The history is still learning of the newest links.") from None
+
+    async def _copy(self) -> None:
+        # Forgotten until this pass succeeds, as ClickHouse may come back from an older backup.
+        cursors, self._cursors = self._cursors, None
+        links, destinations = cursors or (
+            await writer.links_revision(self._history),
+            await writer.destinations_revision(self._history),
+        )
+        if lost := await changes.lost_since(self._database, self._era):
+            await self._undo(lost)
+            self._era = lost[-1][1]
+        before, links = links, await self._copy_links(links)
+        if not cursors or links != before:
+            while rows := await history.destinations_after(self._database, destinations, _BATCH):
+                await writer.write_destinations(self._history, rows)
+                destinations = rows[-1][0]
+        self._cursors = links, destinations
+
+    async def _copy_links(self, revision: int) -> int:
+        more = True
+        while more:
+            changed, revision, more = await catalog.changed_since(
+                self._database, revision, writer.LINK_COLUMNS, _BATCH
+            )
+            if changed:
+                if purged := list(compress(changed["id"], changed["purged"])):
+                    await erasure.forget_destinations(self._history, purged)
+                await writer.write_link_columns(self._history, changed)
+            self._reached = revision
+        return revision
+
+    async def _undo(self, lost: list[Span]) -> None:
+        ids = await writer.links_written_within(self._history, lost)
+        for start in range(0, len(ids), _BATCH):
+            left = await catalog.by_id(self._database, batch := ids[start : start + _BATCH])
+            # The copy keeps a link's highest revision, so what is left of one needs a new one.
+            undone = [link.id for link in left.values() if link.revision < lost[-1][1]]
+            await edits.edit_many(self._database, undone, lambda link: link)
+            await erasure.forget_links(self._history, [i for i in batch if i not in left])

@@ -5,13 +5,15 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, insert, select
+from sqlalchemy import ColumnElement, Select, insert, select
 
 from database.connection import Database, Write
 from database.tables import audit
 from schemas.audit import Change, Entry
 
 Fields = Mapping[str, Any]
+
+_ENTRIES = select(audit.c.revision.label("id"), *list(audit.c)[2:])
 
 
 def difference(old: Fields, new: Fields) -> dict[str, Change]:
@@ -52,8 +54,17 @@ async def record(
 async def newest(
     database: Database, conditions: Sequence[ColumnElement[bool]], before: int | None, limit: int
 ) -> list[Entry]:
-    query = select(audit.c.revision.label("id"), *list(audit.c)[2:]).where(*conditions)
-    if before:
-        query = query.where(audit.c.revision < before)
-    rows = await database.rows(query.order_by(audit.c.revision.desc()).limit(limit))
+    query = _ENTRIES.where(audit.c.revision < before) if before else _ENTRIES
+    return await _read(database, query.where(*conditions).order_by(audit.c.revision.desc()), limit)
+
+
+async def oldest(
+    database: Database, conditions: Sequence[ColumnElement[bool]], after: int, to: int, limit: int
+) -> list[Entry]:
+    query = _ENTRIES.where(audit.c.revision.between(after + 1, to), *conditions)
+    return await _read(database, query.order_by(audit.c.revision), limit)
+
+
+async def _read(database: Database, query: Select[*tuple[Any, ...]], limit: int) -> list[Entry]:
+    rows = await database.rows(query.limit(limit))
     return msgspec.convert(list(rows), list[Entry], from_attributes=True)

@@ -14,7 +14,8 @@ _MOST_LISTED = 1000
 
 
 def _audited(share: Share) -> audit.Fields:
-    return {"id": share.id, "expires_at": share.expires_at, "protected": bool(share.password_hash)}
+    shown = {name: getattr(share, name) for name in ("id", "expires_at", "revenue")}
+    return shown | {"protected": bool(share.password_hash)}
 
 
 async def add(database: Database, share: Share, subject: str) -> Share:

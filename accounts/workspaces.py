@@ -2,15 +2,15 @@
 
 from datetime import UTC, datetime
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import delete, insert, select, update
 
 from accounts import audit, names
 from database.connection import Database, Write
-from database.tables import domains, keys, links, members, shares, tickets, workspaces
+from database.tables import domains, keys, links, members, shares, tickets, webhooks, workspaces
 from schemas.caller import no_workspace
 from schemas.problems import Conflict, Invalid, Taken
-from schemas.workspace import DEFAULT_WORKSPACE, INSTALL, NewWorkspace, Workspace
+from schemas.workspace import DEFAULT_WORKSPACE, INSTALL, NewWorkspace, Workspace, WorkspacePatch
 
 _KEPT = select(*(workspaces.c[name] for name in Workspace.__struct_fields__)).where(
     workspaces.c.deleted_at.is_(None)
@@ -66,16 +66,18 @@ async def create(database: Database, new: NewWorkspace, actor: str) -> Workspace
     return workspace
 
 
-async def rename(database: Database, slug: str, name: str, actor: str) -> Workspace:
-    name = names.display_name(name) or slug
+async def change(database: Database, slug: str, patch: WorkspacePatch, actor: str) -> Workspace:
+    given = {name: value for name, value in asdict(patch).items() if value is not None}
+    if patch.name is not None:
+        given["name"] = names.display_name(patch.name) or slug
     async with database.write() as write:
         old = await _get(write, slug)
-        if name != old.name:
-            await write.execute(update(workspaces).filter_by(slug=slug).values(name=name))
+        if (new := replace(old, **given)) != old:
+            await write.execute(update(workspaces).filter_by(slug=slug), given)
             await audit.record(
-                write, slug, actor, "workspace.updated", slug, {"name": old.name}, {"name": name}
+                write, slug, actor, "workspace.updated", slug, asdict(old), asdict(new)
             )
-    return Workspace(slug, name, old.created_at)
+    return new
 
 
 async def remove(database: Database, slug: str, actor: str) -> None:
@@ -92,6 +94,6 @@ async def remove(database: Database, slug: str, actor: str) -> None:
         await write.execute(
             update(keys).filter_by(workspace=slug, revoked_at=None).values(revoked_at=now)
         )
-        for table in (members, tickets, shares):
+        for table in (members, tickets, shares, webhooks):
             await write.execute(delete(table).filter_by(workspace=slug))
         await audit.record(write, INSTALL, actor, "workspace.deleted", slug)

@@ -8,12 +8,14 @@ from api import (
     admin_routes,
     backup_routes,
     click_routes,
+    conversion_routes,
     edge_routes,
     link_file_routes,
     link_routes,
     share_routes,
     stats_routes,
     team_routes,
+    webhook_routes,
 )
 from api.bodies import MAX_BODY, json_response
 from api.endpoints import DASHBOARD_URL, PREFIX, SERVICES, bearer
@@ -28,6 +30,8 @@ ENDPOINTS = [
     *stats_routes.routes,
     *click_routes.routes,
     *link_file_routes.routes,
+    *conversion_routes.routes,
+    *webhook_routes.routes,
     *share_routes.routes,
     *team_routes.routes,
     *admin_routes.routes,

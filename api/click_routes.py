@@ -15,7 +15,7 @@ from schemas.decoding import from_text
 from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid
 from services.downloads import MEDIA_TYPES
-from services.reports.clicks import FILTERS
+from services.reports.clicks import FILTERS, ClickQuery
 from services.transfer.click_import import ClickOptions, ClickSummary
 from services.transfer.click_rows import ClickLine
 
@@ -40,6 +40,22 @@ _SCHEMAS: dict[str, dict[str, object]] = {
     "link": {"type": "integer", "minimum": 1},
     "tz": {"examples": ["Europe/Berlin"]},
 }
+PARAMETERS = tuple(parameter(name, "query", **_SCHEMAS.get(name, {})) for name in _PARAMETERS)
+
+
+async def chosen_clicks(call: Call) -> tuple[Paging, ClickQuery]:
+    given = call.query
+    for name in given:
+        if name not in _PARAMETERS:
+            valid = ", ".join(_PARAMETERS)
+            raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
+        if len(given.getall(name)) > 1 and name not in DIMENSIONS:
+            raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
+    paging = from_text(given, Paging)
+    if paging.format != "json" and (paging.cursor or paging.limit):
+        raise Invalid("A file holds every row, so it takes no cursor or limit.", field="format")
+    filters = MultiDict((name, value) for name, value in given.items() if name in FILTERS)
+    return paging, await call.services.clicks.query(call.caller, filters)
 
 
 @routes.add(
@@ -63,7 +79,7 @@ async def import_click_file(call: Call, query: ClickOptions) -> web.StreamRespon
 @routes.add(
     "GET /clicks",
     "read",
-    parameters=tuple(parameter(name, "query", **_SCHEMAS.get(name, {})) for name in _PARAMETERS),
+    parameters=PARAMETERS,
     produces={"application/json": ClickPage, **dict.fromkeys(MEDIA_TYPES.values(), bytes)},
 )
 async def list_clicks(call: Call) -> web.StreamResponse:
@@ -71,23 +87,12 @@ async def list_clicks(call: Call) -> web.StreamResponse:
 
     Keep `next` and ask again later: a click that arrives late is not missed.
     """
-    given = call.query
-    for name in given:
-        if name not in _PARAMETERS:
-            valid = ", ".join(_PARAMETERS)
-            raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
-        if len(given.getall(name)) > 1 and name not in DIMENSIONS:
-            raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
-    paging = from_text(given, Paging)
-    filters = MultiDict((name, value) for name, value in given.items() if name in FILTERS)
-    chosen = await call.services.clicks.query(call.caller, filters)
+    paging, chosen = await chosen_clicks(call)
     if paging.format == "json":
         limit = paging.limit or DEFAULT_PAGE
         return json_response(
             await call.services.clicks.page(call.caller, chosen, paging.cursor, limit)
         )
-    if paging.cursor or paging.limit:
-        raise Invalid("A file holds every click, so it takes no cursor or limit.", field="format")
     return await send_download(
         call.request, await call.services.clicks.export(call.caller, chosen, paging.format)
     )

@@ -88,7 +88,7 @@ async def erase_clicks(call: Call, code: str, query: OnDomain) -> None:
 
 @routes.add("POST /erasures", "admin")
 async def erase_links(call: Call, body: Erasure) -> Erased:
-    """Erase links and their clicks for good, by external id or by id.
+    """Erase links and their clicks for good, by external id or by id, or a customer's conversions.
 
     Their codes stay taken, and answer 410.
     """
@@ -97,5 +97,5 @@ async def erase_links(call: Call, body: Erasure) -> Erased:
 
 @routes.add("POST /sql", "read")
 async def query_history(call: Call, body: Sql) -> SqlResult:
-    """Run one SELECT on the views clicks, hits, links and destinations."""
+    """Run one SELECT on the views clicks, hits, links, conversions and destinations."""
     return await call.services.reports.sql(call.caller, body.query)

@@ -39,9 +39,9 @@ async def create_workspace(call: Call, body: NewWorkspace) -> Workspace:
 
 
 @routes.add("PATCH /workspaces/{slug}", "manage")
-async def rename_workspace(call: Call, slug: str, body: WorkspacePatch) -> Workspace:
-    """Change a workspace's name. Its slug stays."""
-    return await call.services.team.rename_workspace(call.caller, slug, body.name)
+async def change_workspace(call: Call, slug: str, body: WorkspacePatch) -> Workspace:
+    """Change a workspace's name, or whether its destinations are checked."""
+    return await call.services.team.change_workspace(call.caller, slug, body)
 
 
 @routes.add("DELETE /workspaces/{slug}", "admin")

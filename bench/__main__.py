@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-from bench import click_files, edge, link_files, links, million, redirects, shards, stream
+from bench import click_files, edge, link_files, links, million, redirects, shards, stream, webhooks
 from hopcount.settings import usable_cores
 
 
@@ -21,7 +21,13 @@ BENCHMARKS = {
     for each in (
         *(redirects.viral, redirects.latency, redirects.misses, redirects.memory),
         *(stream.stream, stream.delay, links.creation, million.million, edge.edge),
-        *(link_files.link_files, click_files.click_files, shards.shards, history),
+        *(
+            link_files.link_files,
+            click_files.click_files,
+            shards.shards,
+            webhooks.webhooks,
+            history,
+        ),
     )
 }
 

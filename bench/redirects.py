@@ -32,12 +32,14 @@ def viral(options):
     with install("embedded", WORKERS=1) as hop:
         plain, ruled = hop.start().shorten()["code"], hop.shorten(rules=rules)["code"]
         forwarding = hop.shorten("https://example.com/?id=7", forward_query=True)["code"]
+        tracked = hop.shorten(track_conversions=True)["code"]
         answered = 0
         for what, paths in {
             "kept alive": repeat(plain),
             "with UTM values in the query": _campaigns(plain),
             "with those, forwarded": _campaigns(forwarding),
             "a country rule and a split": repeat(ruled),
+            "with a hop_id": repeat(tracked),
         }.items():
             answered += beside_nginx(what, hop, visits(paths))
         closing = visits(repeat(plain), "close")

@@ -15,6 +15,7 @@ SHARD_KEYS = {
     "stored_hits": _BY_HIT,
     "stored_links": "cityHash64(id)",
     "stored_destinations": "cityHash64(link_id)",
+    "stored_conversions": "cityHash64(link_id, id)",
     "erasures": "cityHash64(link_id)",
     "history_migrations": "version",
 }

@@ -18,13 +18,29 @@ async def erase(ch: ClickHouse, link_id: int, through: datetime) -> None:
 
 
 async def erase_many(ch: ClickHouse, link_ids: Sequence[int], through: datetime) -> None:
-    """Deletes these links' hits up to and including `through`. Safe to repeat."""
-    await _remove(ch, link_ids, through, f"link_id IN {_IDS} AND time <= {instant('through')}")
+    """Deletes their hits and conversions, up to and including `through`. Safe to repeat."""
+    await _remove(ch, link_ids, through, f"link_id IN {_IDS}", "click_time")
 
 
 async def expire(ch: ClickHouse, through: datetime) -> None:
-    """Deletes every link's hits up to and including `through`."""
-    await _remove(ch, [ALL_LINKS], through, "time <= " + instant("through"))
+    """Deletes every link's hits and conversions up to and including `through`."""
+    await _remove(ch, [ALL_LINKS], through, "1", "least(time, click_time)")
+
+
+async def forget_conversions(ch: ClickHouse, revisions: Sequence[int]) -> None:
+    await _delete(ch, "stored_conversions", f"revision IN {_IDS}", {"ids": list(revisions)})
+
+
+async def forget_customer(ch: ClickHouse, workspace: str, customer_id: str) -> None:
+    await outwait_inserts(ch)
+    sql = """
+        SELECT DISTINCT link_id FROM stored_conversions WHERE customer_id = {customer:String}
+        AND link_id IN (SELECT id FROM stored_links FINAL WHERE workspace = {workspace:String})
+    """
+    parameters = {"customer": customer_id, "workspace": workspace}
+    ids = [link_id for [link_id] in await ch.rows("bulk", sql, parameters)]
+    theirs = f"link_id IN {_IDS} AND customer_id = {{customer:String}}"
+    await _delete(ch, "stored_conversions", theirs, {**parameters, "ids": ids})
 
 
 async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> None:
@@ -46,13 +62,17 @@ async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
         await forget_destinations(ch, link_ids)
 
 
-async def _remove(ch: ClickHouse, ids: Sequence[int], through: datetime, condition: str) -> None:
+async def _remove(
+    ch: ClickHouse, ids: Sequence[int], through: datetime, links: str, age: str
+) -> None:
+    """`age` is the time by which a conversion goes."""
     parameters = {"ids": list(ids), "through": floor_millis(through)}
     mark = f"INSERT INTO erasures SELECT arrayJoin({_IDS}), {{through:Int64}}"
     await ch.execute("write", mark, parameters)
     await outwait_replicas(ch, "write")
     await outwait_inserts(ch)  # Those that began before now may not have seen the mark.
-    await _delete(ch, "stored_hits", condition, parameters)
+    for table, time in (("stored_hits", "time"), ("stored_conversions", age)):
+        await _delete(ch, table, f"{links} AND {time} <= {instant('through')}", parameters)
 
 
 async def _delete(ch: ClickHouse, table: str, condition: str, parameters: Parameters) -> None:

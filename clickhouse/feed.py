@@ -54,26 +54,53 @@ async def read_clicks(
     settled: int | None = None,
 ) -> ClickPage:
     """The next hits after `cursor`, up to a horizon. `bots` adds them to people's."""
+    rows, place, more = await read_placed(ch, query, cursor, limit, bots, settled)
+    return ClickPage([row for _, row in rows], place, more)
+
+
+def cursor_at(stored: int) -> str:
+    """Before what was stored from this microsecond on."""
+    return _cursor(_Copy(stored))
+
+
+def stored_at(cursor: str) -> int:
+    return _parse_cursor(cursor).stored
+
+
+async def last_stored(ch: ClickHouse) -> int:
+    [[version]] = await ch.rows("quick", "SELECT min(version) FROM stored_hits")
+    return -int(version)
+
+
+async def read_placed(
+    ch: ClickHouse,
+    query: StatsQuery,
+    cursor: str | None,
+    limit: int,
+    bots: bool,
+    settled: int | None,
+) -> tuple[list[tuple[str, ClickRecord]], str, bool]:
+    """Each hit with the cursor after it, the cursor after all, and whether more wait."""
     place = _parse_cursor(cursor) if cursor else _Copy()
     chosen = chosen_hits(query, bots)
     settled = settled or await horizon(ch)
-    rows: list[ClickRecord] = []
+    rows: list[tuple[str, ClickRecord]] = []
     more = True
     for attempt in range(MAX_ROUNDS):
         # After a round that met replays, look as far ahead as one query can.
-        size = IDS_PER_QUERY if attempt else min(limit + 1, IDS_PER_QUERY)
+        size = IDS_PER_QUERY + 1 if attempt else min(limit, IDS_PER_QUERY) + 1
         copies = await _copies(ch, chosen, place, settled, size)
         firsts = await _first_writes(ch, copies)
         for copy in copies:
             if row := firsts.pop(copy, None):
                 if len(rows) == limit:
-                    return ClickPage(rows, _cursor(place), True)
-                rows.append(row)
+                    return rows, _cursor(place), True
+                rows.append((_cursor(copy), row))
             place = copy
         if len(copies) < size:
             place, more = max(place, _Copy(settled)), False
             break
-    return ClickPage(rows, _cursor(place), more)
+    return rows, _cursor(place), more
 
 
 async def _copies(

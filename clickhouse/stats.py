@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,8 +30,11 @@ class Spark(Struct, frozen=True):
     whole: bool = True  # False if some of its hits were lost.
 
 
-async def report(ch: ClickHouse, query: StatsQuery, now: datetime) -> Report:
-    first, last = await _span(ch, query, now)
+async def report(
+    ch: ClickHouse, query: StatsQuery, now: datetime, earliest: datetime | None = None
+) -> Report:
+    """A range with no start goes back at least to `earliest`."""
+    first, last = await _span(ch, query, now, earliest)
     interval = query.interval or fitting_interval(first // 1000, last // 1000, query.most_buckets)
     starts = edges(first // 1000, last // 1000, interval, parse_zone(query.tz))
     # A click that arrives from now on may fall outside the series, so it must not count.
@@ -76,9 +79,11 @@ async def sparklines(
     }
 
 
-async def _span(ch: ClickHouse, query: StatsQuery, now: datetime) -> tuple[int, int]:
+async def _span(
+    ch: ClickHouse, query: StatsQuery, now: datetime, earliest: datetime | None
+) -> tuple[int, int]:
     """The first and last millisecond to report. An open end reaches now, and every hit."""
-    moments = [floor_millis(now)]
+    moments = [floor_millis(now), floor_millis(earliest or now)]
     if not (query.start and query.end):
         within = scope(query)
         sql = f"""
@@ -123,24 +128,40 @@ async def _by_month(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> lis
     ]
 
 
-def _sql(query: StatsQuery, condition: str, wanted: str = "counted > 0 OR part = -1") -> str:
-    """One row for the totals, one for each bucket, and the top values of each dimension."""
-    keys = ["bucket", *(DIMENSIONS[name].column for name in query.by)]
+class Groups(NamedTuple):
+    """SQL that groups by nothing (part -1), by bucket (0) and by each dimension (from 1)."""
+
+    bucket: str
+    columns: str
+    sets: str
+
+
+def grouped(dimensions: Sequence[str]) -> Groups:
+    keys = ["bucket", *(DIMENSIONS[name].column for name in dimensions)]
     part = ", ".join(f"grouping({key}) = 0, {index}" for index, key in enumerate(keys))
     value = ", ".join(f"part = {index}, toString({key})" for index, key in enumerate(keys))
+    return Groups(
+        f"{_BUCKET} AS bucket",
+        f"multiIf({part}, -1) AS part, multiIf({value}, '') AS value",
+        f"GROUPING SETS ((), {', '.join(f'({key})' for key in keys)})",
+    )
+
+
+def _sql(query: StatsQuery, condition: str, wanted: str = "counted > 0 OR part = -1") -> str:
+    """One row for the totals, one for each bucket, and the top values of each dimension."""
+    groups = grouped(query.by)
     of_bots = [index for index, name in enumerate(query.by, 1) if name in BOT_DIMENSIONS]
     visitors = f"uniqExactIf(visitor, {PERSON} AND visitor != 0)" if query.visitors else "NULL"
     return f"""
-        WITH {_BUCKET} AS bucket, countIf({PERSON}) AS people, countIf(NOT {PERSON}) AS bots
+        WITH {groups.bucket}, countIf({PERSON}) AS people, countIf(NOT {PERSON}) AS bots
         SELECT
-            multiIf({part}, -1) AS part,
-            multiIf({value}, '') AS value,
+            {groups.columns},
             if(has({of_bots}, part), bots, people) AS counted,
             {visitors},
             bots
         FROM stored_hits FINAL
         WHERE {condition}
-        GROUP BY GROUPING SETS ((), {", ".join(f"({key})" for key in keys)})
+        GROUP BY {groups.sets}
         HAVING {wanted}
         ORDER BY counted DESC, value = '', value
         LIMIT {{limit:UInt32}} BY part, if(part = 0, value, '')
@@ -163,7 +184,7 @@ def _assemble(
         else:
             name = query.by[part - 1]
             by[name].append(
-                Row(_value(name, value), counted, nobody if name in BOT_DIMENSIONS else distinct)
+                Row(value_of(name, value), counted, nobody if name in BOT_DIMENSIONS else distinct)
             )
     series = [
         Bucket(datetime.fromtimestamp(start, zone), *buckets.get(start, (0, nobody)))
@@ -176,6 +197,10 @@ def _assemble(
     return Report(clicks, visitors, bots, series, by, other, interval)
 
 
-def _value(dimension: str, text: str) -> Value | None:
+def text_of(value: Value | None) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value or "")
+
+
+def value_of(dimension: str, text: str) -> Value | None:
     kind = DIMENSIONS[dimension].kind
     return text == "true" if kind is bool else int(text) if kind is int else text or None

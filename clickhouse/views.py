@@ -30,7 +30,14 @@ def _label(dimension: Dimension) -> Column:
 
 
 _TIME = "DateTime64(3, 'UTC')"
+_AMOUNT = "if(stored_conversions.currency = '', NULL, amount)"
 _VISITOR = "A hash that lasts one UTC day. NULL if the visitor opted out"
+_DESTINATION_ID = Column(
+    "destination_id",
+    "Nullable(UInt64)",
+    "Joins to destinations.id. NULL for a hit that was imported, or stored by release 0.1",
+    "if(destination = 0, NULL, cityHash64(link_id, destination))",
+)
 
 _CLICKS = (
     Column("id", "String", "The same for every copy of this hit", CLICK_ID),
@@ -39,12 +46,7 @@ _CLICKS = (
     Column("visitor", "Nullable(UInt64)", _VISITOR, "nullIf(visitor, 0)"),
     *(_label(dimension) for dimension in LABELS if not dimension.of_bots),
     _text("agent", "The User-Agent header"),
-    Column(
-        "destination_id",
-        "Nullable(UInt64)",
-        "Joins to destinations.id. NULL for a hit that was imported, or stored by release 0.1",
-        "if(destination = 0, NULL, cityHash64(link_id, destination))",
-    ),
+    _DESTINATION_ID,
 )
 _HITS = (
     *_CLICKS,
@@ -71,6 +73,20 @@ LINKS = (
     Column("deleted_at", f"Nullable({_TIME})", "When it was deleted"),
     Column("workspace", "String", "The slug of its workspace"),
 )
+_CONVERSIONS = (
+    Column("id", "String", "As it was posted"),
+    Column("event", "String", "Such as signup, sale or refund"),
+    Column("time", _TIME, "When it took place"),
+    _text("customer_id", "Your own id for the customer"),
+    Column("amount", "Nullable(Int64)", "In minor units. A refund is negative", _AMOUNT),
+    _text("currency", "ISO 4217 code"),
+    Column("link_id", "UInt64", "Joins to links.id"),
+    Column("click_id", "Nullable(String)", "Joins to hits.id", f"if(matched, {CLICK_ID}, NULL)"),
+    Column("click_time", _TIME, "When its click was answered. The rest is that click's"),
+    Column("visitor", "Nullable(UInt64)", _VISITOR, "nullIf(visitor, 0)"),
+    *(_label(dimension) for dimension in LABELS if not dimension.of_bots),
+    _DESTINATION_ID,
+)
 _DESTINATIONS = (
     Column("id", "UInt64", "Joins to clicks.destination_id", "cityHash64(link_id, CRC32(url))"),
     Column("link_id", "UInt64", "Joins to links.id"),
@@ -82,6 +98,7 @@ VIEWS: dict[str, tuple[Sequence[Column], str]] = {
     "clicks": (_CLICKS, f"stored_hits FINAL WHERE {PERSON} AND {{theirs}}"),
     "hits": (_HITS, "stored_hits FINAL WHERE {theirs}"),
     "links": (LINKS, "stored_links FINAL WHERE NOT purged AND {links}"),
+    "conversions": (_CONVERSIONS, "stored_conversions FINAL WHERE {theirs}"),
     "destinations": (
         _DESTINATIONS,
         """(

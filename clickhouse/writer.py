@@ -76,6 +76,10 @@ async def destinations_revision(ch: ClickHouse) -> int:
     return await _last_revision(ch, "stored_destinations", "1")
 
 
+async def conversions_revision(ch: ClickHouse) -> int:
+    return await _last_revision(ch, "stored_conversions", "1")
+
+
 async def _last_revision(ch: ClickHouse, name: str, condition: str) -> int:
     table = f"{quoted(ch.database)}.{local(name)}" if ch.cluster else name
     sql = f"SELECT max(revision) FROM {table} WHERE {condition}"

@@ -15,6 +15,7 @@ from dashboard import (
     sql_page,
     team_pages,
     transfer_pages,
+    webhook_pages,
     welcome,
 )
 from dashboard.pages import error_page
@@ -25,7 +26,7 @@ PAGES = [
     page
     for module in (
         *(sign_in, welcome, account_page, home, link_pages, history_pages, report_pages),
-        *(share_pages, sql_page, transfer_pages, team_pages, admin_pages),
+        *(share_pages, sql_page, transfer_pages, team_pages, webhook_pages, admin_pages),
     )
     for page in module.pages
 ]

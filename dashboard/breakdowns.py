@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from dashboard import wording
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS, Panel
-from schemas.stats import LinkRow, Report, Row
+from schemas.stats import Gains, LinkRow, Report, Row
 
 MOST_COUNTRIES = 300  # More than there are, so that the map misses none.
 MOST_BARS = 50
@@ -33,6 +33,7 @@ class Bar(Struct, frozen=True):
     clicks: int
     visitors: int | None
     width: float
+    gains: Gains
 
 
 class Ranking(Struct, frozen=True):
@@ -54,13 +55,13 @@ def _bar(dimension: str, row: Row, peak: int) -> Bar:
     words = label(dimension, value), ""
     if isinstance(row, LinkRow):
         words = wording.short(row.short_url), row.title or ""
-    return Bar(value, *words, row.clicks, row.visitors, round(100 * row.clicks / peak, 1))
+    return Bar(value, *words, row.clicks, row.visitors, round(100 * row.clicks / peak, 1), row)
 
 
 def rank(report: Report, dimension: str) -> Ranking:
     rows = report.by[dimension][: None if dimension == "country" else MOST_BARS]
     total = report.bots if dimension in BOT_DIMENSIONS else report.clicks
-    bars = [_bar(dimension, row, rows[0].clicks) for row in rows]
+    bars = [_bar(dimension, row, rows[0].clicks or 1) for row in rows]
     return Ranking(bars, total - sum(bar.clicks for bar in bars), total)
 
 

@@ -19,6 +19,7 @@ ROLES = {
 _DEEDS = {
     "link.updated": "changed",
     "link.handed_over": "handed over",
+    "link.broken": "found a dead destination on",
     "member.added": "gave a role to",
     "member.updated": "changed the role of",
     "member.uninvited": "withdrew the invitation of",
@@ -56,12 +57,12 @@ def field_name(name: str) -> str:
 def field_value(value: object, name: str, zone: ZoneInfo) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if value is None or value == []:
+    if value in (None, [], ()):
         return "none"
     if isinstance(value, str) and name.endswith(("_at", "_date")):
         with suppress(ValueError):
             return wording.instant(datetime.fromisoformat(value).astimezone(zone))
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         texts = (v if isinstance(v, str) else msgspec.json.encode(v).decode() for v in value)
         return ", ".join(texts)
     return str(value)

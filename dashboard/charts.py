@@ -67,6 +67,11 @@ def over_time(
     points: list[dict[str, object]] = [
         {"x": x, "y": y, "when": wording.bucket(b.start, interval)}
         | {"clicks": b.clicks, "visitors": b.visitors}
+        | (
+            {"conversions": b.conversions, "revenue": wording.amounts(b.revenue)}
+            if b.conversions or b.revenue
+            else {}
+        )
         for (x, y), b in zip(now, series, strict=True)
     ]
     for point, bucket in zip(points, before, strict=False):

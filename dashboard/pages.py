@@ -69,6 +69,7 @@ class PageCall:
             "edges": status.edges,
             "geo_credit": status.geo_credit,
             "done": wording.DONE.get(self.request.query.get("done", "")),
+            "failed": self.request.query.get("done") == "undelivered",
             "problem": problem,
             "form": self.form,
         }

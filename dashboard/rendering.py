@@ -69,7 +69,15 @@ _templates.filters.update(
     for each in (
         *(wording.number, wording.counted, wording.compact, wording.percent, wording.explain),
         *(wording.day, wording.instant, wording.bare, wording.site, wording.hue, wording.flag),
-        *(wording.short, wording.duration, changes.deed, changes.field_name, changes.field_value),
+        *(
+            wording.rate,
+            wording.amounts,
+            wording.short,
+            wording.duration,
+            changes.deed,
+            changes.field_name,
+            changes.field_value,
+        ),
     )
 )
 

@@ -238,3 +238,10 @@ async def click_file(call: PageCall) -> web.StreamResponse:
     return await send_download(
         call.request, await call.services.clicks.export(call.caller, chosen, "csv")
     )
+
+
+@_report_page("/conversions.csv")
+async def conversion_file(call: PageCall) -> web.StreamResponse:
+    view = await _view(call)
+    file = await call.services.conversions.export(call.caller, view.query, "csv")
+    return await send_download(call.request, file)

@@ -65,7 +65,7 @@ async def shares(call: PageCall, problem: Problem | None = None) -> web.Response
     return call.page(
         "shares",
         problem,
-        form=form | {"expires_at": call.form.get("expires_at", "")},
+        form=form | call.filled("expires_at", "revenue"),
         shares=await services.shares.all(call.caller, dashboard_url(call.request)),
         tags=await services.links.tags(call.caller),
         made=query.get("made"),
@@ -84,7 +84,7 @@ async def change_shares(call: PageCall) -> web.Response:
             form.get("expires_at", ""), parse_zone(form.get("zone", "UTC")), "expires_at"
         )
         options = {"expires_at": expiry, "password": form.get("password") or None}
-        new = from_text(call.filled("code", "domain", "tag") | options, NewShare)
+        new = from_text(call.filled("code", "domain", "tag", "revenue") | options, NewShare)
         made = await service.create(call.caller, new, "")
     except Problem as problem:
         return await shares(call, problem)

@@ -47,6 +47,12 @@ JOIN links AS l ON l.id = c.link_id
 GROUP BY l.id, l.code, d.url
 ORDER BY total DESC
 LIMIT 50""",
+    "Revenue by channel": """\
+SELECT channel, currency, countIf(amount > 0) AS sales, sum(amount) AS minor_units
+FROM conversions
+WHERE currency IS NOT NULL
+GROUP BY channel, currency
+ORDER BY minor_units DESC""",
     "Columns of clicks": "SELECT * FROM clicks LIMIT 10",
     "Columns of links": "SELECT * FROM links LIMIT 10",
 }

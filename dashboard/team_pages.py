@@ -66,8 +66,12 @@ async def change_workspaces(call: PageCall) -> web.Response:
                 await team.delete_workspace(caller, form["delete"])
             return see(url("/workspaces", done="closed"))
         if "rename" in form:
-            name = from_text(call.filled("name"), WorkspacePatch).name
-            await team.rename_workspace(caller, form["rename"], name)
+            patch = from_text(call.filled("name"), WorkspacePatch)
+            await team.change_workspace(caller, form["rename"], patch)
+            return see(url("/workspaces", done="saved"))
+        if "check_destinations" in form:
+            patch = from_text(call.filled("check_destinations"), WorkspacePatch)
+            await team.change_workspace(caller, caller.workspace, patch)
             return see(url("/workspaces", done="saved"))
         new = from_text(call.filled("slug", "name"), NewWorkspace)
         made = await team.create_workspace(caller, new)

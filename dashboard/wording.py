@@ -1,10 +1,12 @@
 """Numbers, times and problems, as a page words them."""
 
 import re
+from collections.abc import Mapping
 from datetime import date, datetime
 from urllib.parse import unquote
 from zlib import crc32
 
+from schemas import money
 from schemas.problems import FieldName, Problem, UsageHint
 from schemas.stats import Interval
 
@@ -35,6 +37,10 @@ DONE = {
     "reverted": "The link leads to its earlier destination again.",
     "handed": "The link is handed over.",
     "all_handed": "The links are handed over.",
+    "unhooked": "The webhook is deleted.",
+    "delivered": "Your server took the delivery.",
+    "undelivered": "Your server did not take the delivery. The list says why.",
+    "rewound": "Everything since then will be sent again.",
     "unshared": "The report is no longer shared.",
 }
 
@@ -49,6 +55,7 @@ _FIELDS = {
     "starts_at": "the start",
     "max_clicks": "a click limit",
     "cache_seconds": "caching",
+    "track_conversions": "tracking conversions",
     "create_rate": "the rate",
     "root_url": "the address",
     "not_found_url": "the address",
@@ -103,6 +110,14 @@ def percent(part: int, whole: int) -> str:
         return "0%"
     share = 100 * part / whole
     return "<1%" if share < 1 else ">99%" if 99 < share < 100 else f"{share:.0f}%"
+
+
+def rate(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def amounts(revenue: Mapping[str, int]) -> list[str]:
+    return [money.written(revenue[currency], currency) for currency in sorted(revenue)]
 
 
 def change(now: int, before: int) -> str:

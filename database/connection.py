@@ -215,6 +215,10 @@ class Database:
     async def ping(self) -> None:
         await self.rows(select(1))
 
+    async def revision(self) -> int:
+        """Every write up to it has been committed."""
+        return int((await self.rows(select(install.c.revision)))[0][0])
+
     async def secret(self) -> bytes:
         """This install's key for hashing addresses and signing cookies."""
         return bytes((await self.rows(select(install.c.secret)))[0][0])

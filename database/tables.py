@@ -197,6 +197,9 @@ workspaces = Table(
     Column("created_at", Instant),
     Column("deleted_at", Instant),  # The row stays, as purged links and their clicks name it.
     Column("moved", BigInteger),  # The revision at which a link last came or left.
+    Column("check_destinations", Boolean),
+    Column("round_began", Instant),  # Of those checks,
+    Column("checked_through", BigInteger),  # which go by id. NULL once the round is over.
 )
 
 keys = Table(
@@ -279,9 +282,85 @@ shares = Table(
     Column("link_id", BigInteger),
     Column("tag", Text),
     Column("password_hash", Text),
+    Column("revenue", Boolean),
     Column("expires_at", Instant),
     Column("created_at", Instant),
     Column("created_by", Text),
+)
+
+conversions = Table(
+    "conversions",
+    metadata,
+    Column("revision", BigInteger, primary_key=True),
+    Column("origin", Text),
+    Column("id", Text),
+    Column("event", Text),
+    Column("customer_id", Text),
+    Column("amount", BigInteger),
+    Column("currency", Text),
+    Column("time", Instant),
+    Column("link_id", BigInteger),
+    Column("click_time", BigInteger),
+    Column("token", BigInteger),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("url", Text),
+    Column("events", JSON),
+    Column("tag", Text),
+    Column("link_id", BigInteger),
+    Column("format", Text),
+    Column("batch_size", Integer),
+    Column("created_at", Instant),
+    Column("paused", Text),
+    Column("workspace", Text),
+    Column("secret", Text),
+    Column("old_secret", Text),
+    Column("rotated_at", Instant),
+)
+
+# How far a webhook has come in each stream of events. One process at a time holds each.
+webhook_cursors = Table(
+    "webhook_cursors",
+    metadata,
+    Column("webhook_id", BigInteger, primary_key=True),
+    Column("stream", Text, primary_key=True),
+    Column("cursor", Text),
+    Column("pending", Text),  # Where the batch ends that may have been sent, so that it stays one.
+    Column("failing_since", Instant),
+    Column("holder", Text),
+    Column("held_until", Instant),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("webhook_id", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("time", Instant),
+    Column("message_id", Text),
+    Column("type", Text),
+    Column("events", Integer),
+    Column("status", Integer),
+    Column("error", Text),
+    Column("milliseconds", Integer),
+    # Where its events lie. They are read again for a replay, so no copy outlasts an erasure.
+    Column("stream", Text),
+    Column("after", Text),
+    Column("through", Text),
+)
+
+# The links whose destination failed its last check.
+failed_checks = Table(
+    "failed_checks",
+    metadata,
+    Column("link_id", BigInteger, primary_key=True),
+    Column("url", Text),
+    Column("failures", Integer),
+    Column("checked_at", Instant),
 )
 
 salts = Table(

@@ -38,6 +38,7 @@
                 <query>GRANT SELECT ON hopcount.clicks</query>
                 <query>GRANT SELECT ON hopcount.hits</query>
                 <query>GRANT SELECT ON hopcount.links</query>
+                <query>GRANT SELECT ON hopcount.conversions</query>
                 <query>GRANT SELECT ON hopcount.destinations</query>
                 <!-- These list only what this user may read. The first two read the third. -->
                 <query>GRANT SELECT ON information_schema.*</query>

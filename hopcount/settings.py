@@ -197,6 +197,9 @@ class Settings:
     safe_browsing_key: str | None = _setting(str, secret=True)
     safe_browsing_url: str | None = _setting(_web)
 
+    outbound_networks: tuple[IPv4Network | IPv6Network, ...] = _setting(_networks, "none")
+    check_seconds: int = _setting(_number(366 * 86_400), "86400")
+
     oidc_issuer: str | None = _setting(_web)
     oidc_client_id: str | None = _setting(str)
     oidc_client_secret: str | None = _setting(str, secret=True)

@@ -66,8 +66,8 @@ async def page(
         if listing.state == "deleted"
         else links.c.deleted_at.is_(None)
     )
-    if listing.state == "blocked":
-        query = query.where(links.c.blocked.is_not(None))
+    if listing.state in ("blocked", "broken"):
+        query = query.where(links.c[listing.state].is_not(None))
     if listing.domain is not None:
         query = query.where(on_domain(listing.domain))
     for name in ("external_id", "created_by"):

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote_plus
 from ada_url import URL
 
 from schemas.click import UTM_PAIR
+from schemas.hop_id import PARAMETER
 from schemas.problems import FieldName, Invalid
 
 MAX_BYTES = 8192
@@ -102,6 +103,22 @@ def with_query(destination: str, query: str) -> str:
     if not _ALL_VISIBLE.fullmatch(extra):
         extra = quote(extra, safe=_VISIBLE_ASCII, errors="surrogateescape")
     return f"{path}?{own}{'&' if own else ''}{extra}{fragment}"
+
+
+def has_hop_id(destination: str) -> bool:
+    return PARAMETER in _parts(destination)[3]
+
+
+def without_hop_id(query: str) -> str:
+    return query and "&".join(pair for pair in query.split("&") if _key(pair) != PARAMETER)
+
+
+def with_hop_id(location: str, hop_id: str) -> str:
+    address, hash_sign, fragment = location.partition("#")
+    if "://" not in address:  # Such as tel:, where it would be dialled.
+        return location
+    joint = "?" if "?" not in address else "" if address[-1] in "?&" else "&"
+    return f"{address}{joint}{PARAMETER}={hop_id}{hash_sign}{fragment}"
 
 
 @lru_cache(maxsize=256)

@@ -28,6 +28,8 @@ def _action(old: Link, new: Link) -> str:
         return "link.purged"
     if bool(new.deleted_at) != bool(old.deleted_at):
         return "link.deleted" if new.deleted_at else "link.restored"
+    if new.broken and not old.broken:
+        return "link.broken"
     return "link.updated" if new.owner_id == old.owner_id else "link.handed_over"
 
 
@@ -104,6 +106,8 @@ async def edit_many(
                 new = replace(change(old), revision=revision)
                 if not (old.max_clicks and new.max_clicks):
                     new = replace(new, clicks_spent=0)  # A cap that is set anew starts from 0.
+                if new.broken and new.destinations() != old.destinations():
+                    new = replace(new, broken=None)
                 await _save(write, old, new, actor)
                 edited.append(new)
     return edited

@@ -15,7 +15,7 @@ from accounts import audit
 from database.bulk import Values, among
 from database.connection import Database, Write
 from database.tables import audit as log
-from database.tables import destinations, links, shares
+from database.tables import destinations, failed_checks, links, shares
 from links.rows import SELECT_LINKS, link_of
 from schemas.audit import Change, Entry
 from schemas.link import Link, LinkOptions
@@ -24,6 +24,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _AUDITED = (
     *LinkOptions.__struct_fields__,
     *("code", "other_codes", "created_by", "workspace", "blocked", "deleted_at", "erased_at"),
+    "broken",
 )
 _BLANK = Link(long_url="", created_at=_EPOCH, created_by="")
 _IS_FIRST = log.c.revision == log.c.link_id
@@ -77,7 +78,7 @@ async def record(write: Write, old: Link, new: Link, actor: str | None, action: 
 async def _forget(write: Write, link: Link, actor: str | None) -> None:
     """Who did what stays. The values go, as they do from the link."""
     await write.execute(update(log).filter_by(link_id=link.id).values(changes={}))
-    for table in (destinations, shares):
+    for table in (destinations, shares, failed_checks):
         await write.execute(delete(table).filter_by(link_id=link.id))
     if actor:
         await audit.add(write, link.workspace, _entry(link, actor, "link.purged", {}))
@@ -114,8 +115,26 @@ async def unwritten_creations(
     query = query.where(links.c.created_by == actor) if actor else query
     query = query.where(links.c.id < before) if before else query
     made = list(map(link_of, await database.rows(query.limit(limit))))
+    return await _unwritten(database, made), made[-1].id if len(made) == limit else 0
+
+
+async def _unwritten(database: Database, made: Sequence[Link]) -> list[Entry]:
     firsts = select(log.c.link_id).where(among(log.c.link_id, "ids"), _IS_FIRST)
     edited = [link.id for link in made if link.revision != link.id]
-    written = {link_id for [link_id] in await database.rows(firsts, {"ids": edited})}
-    entries = [creation(link) for link in made if link.id not in written]
-    return entries, made[-1].id if len(made) == limit else 0
+    written = {i for [i] in await database.rows(firsts, {"ids": edited})} if edited else ()
+    return [creation(link) for link in made if link.id not in written]
+
+
+async def between(
+    database: Database, workspace: str, after: int, through: int, limit: int
+) -> tuple[list[Entry], int]:
+    """A workspace's next entries for links, oldest first, and the revision that they reach."""
+    new = SELECT_LINKS.filter_by(workspace=workspace).where(links.c.id.between(after + 1, through))
+    made = list(map(link_of, await database.rows(new.order_by(links.c.id).limit(limit))))
+    ours = [log.c.workspace == workspace, log.c.link_id.is_not(None)]
+    # Second, as a link that is edited in between then has its first entry here.
+    written = await audit.oldest(database, ours, after, through, limit)
+    for ids in ([link.id for link in made], [entry.id for entry in written]):
+        through = min(through, ids[-1]) if len(ids) == limit else through
+    entries = {e.id: e for e in (*await _unwritten(database, made), *written) if e.id <= through}
+    return [entries[revision] for revision in sorted(entries)], through

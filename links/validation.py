@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from links.destinations import has_hop_id
 from links.routing.rules import clean_rules
 from schemas.link import YEARS, Link
 from schemas.problems import FieldName, Invalid
@@ -54,4 +55,12 @@ def clean_link(link: Link, clean_url: Callable[[str, str], str]) -> Link:
             " or rules: a cache would give one visitor's answer to all.",
             field="cache_seconds",
         )
+    if link.track_conversions and link.cache_seconds:
+        raise Invalid(
+            *(FieldName("cache_seconds"), " cannot go with ", FieldName("track_conversions")),
+            ": a cache would give one hop_id to all.",
+            field="cache_seconds",
+        )
+    if link.track_conversions and any(map(has_hop_id, link.destinations())):
+        raise Invalid("A destination has a hop_id of its own. Take that out.", field="long_url")
     return link

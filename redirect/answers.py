@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader
 from msgspec import Struct
@@ -116,3 +117,11 @@ def wrong_method() -> Answer:
 def robots() -> Answer:
     # Chat apps obey this file when they draw a link's preview.
     return Answer(200, "Content-Type: text/plain; charset=utf-8\r\n", b"User-agent: *\nAllow: /\n")
+
+
+@cache
+def script() -> Answer:
+    """It runs on the customer's own site, and keeps a hop_id there."""
+    headers = "Content-Type: text/javascript; charset=utf-8\r\nCache-Control: max-age=86400\r\n"
+    headers += "Access-Control-Allow-Origin: *\r\nCross-Origin-Resource-Policy: cross-origin\r\n"
+    return Answer(200, headers, (files("redirect") / "hopcount.js").read_bytes())

@@ -1,12 +1,13 @@
-"""Visits to links with options: a life span, a password, a cap, rules or a forwarded query."""
+"""Visits to links with options: a life span, a password, a cap, rules, a query or a hop_id."""
 
 import time
 from collections.abc import Coroutine
 from functools import cached_property
 from pathlib import Path
+from random import getrandbits
 from typing import TYPE_CHECKING, Any
 
-from links.destinations import with_query
+from links.destinations import with_hop_id, with_query, without_hop_id
 from links.routing import rules
 from links.routing.cache_tags import link_tag
 from links.routing.caps import Caps
@@ -16,6 +17,7 @@ from redirect.answers import Answer
 from redirect.passwords import PasswordCheck
 from redirect.recorder import Recorder
 from redirect.visit import Visit
+from schemas.hop_id import hop_id
 from schemas.route import Route, RouteOptions
 from visitors import bots, languages
 
@@ -87,9 +89,7 @@ class OptionHandler:
         max_age = options.cache_seconds or 0
         if max_age and options.expires_at:
             max_age = min(max_age, int(options.expires_at - visit.time))
-        location = with_query(url, visit.query) if options.forward_query else url
-        if record:
-            self._recorder.record(visit, route.link_id, url, variant)
+        location = self._send(visit, route, options, url, variant, record)
         # If we lag behind an edit, its purge may be over, and a CDN would keep the old answer.
         if max_age and self._follower.is_current():
             tag = link_tag(self._follower.key, route.link_id)
@@ -99,9 +99,29 @@ class OptionHandler:
     def _fallback(self, visit: Visit, route: Route, options: RouteOptions) -> Answer | None:
         if not (url := options.fallback_url):
             return None
-        location = with_query(url, visit.query) if options.forward_query else url
-        self._recorder.record(visit, route.link_id, url, "fallback")
-        return answers.redirect(location)
+        return answers.redirect(self._send(visit, route, options, url, "fallback", True))
+
+    def _send(
+        self,
+        visit: Visit,
+        route: Route,
+        options: RouteOptions,
+        url: str,
+        variant: str,
+        record: bool,
+    ) -> str:
+        """Returns the location."""
+        location, token = url, 0
+        if options.forward_query:
+            query = without_hop_id(visit.query) if options.tracked else visit.query
+            location = with_query(url, query)
+        if options.tracked and not visit.private:
+            token = getrandbits(32) or 1
+            text = hop_id(self._follower.key, route.link_id, int(visit.time * 1000), token)
+            location = with_hop_id(location, text)
+        if record:
+            self._recorder.record(visit, route.link_id, url, variant, token)
+        return location
 
     @cached_property
     def _locator(self) -> "Locator":

@@ -20,7 +20,9 @@ class Recorder:
         self._hits: list[Hit] = []
         self._answers: list[tuple[Visit, Answer]] = []
 
-    def record(self, visit: Visit, link_id: int, destination: str, variant: str = "") -> None:
+    def record(
+        self, visit: Visit, link_id: int, destination: str, variant: str = "", token: int = 0
+    ) -> None:
         """Must be followed by `answer`, with no wait in between."""
         query = visit.query
         self._hits.append(
@@ -38,6 +40,7 @@ class Recorder:
                 visit.private,
                 visit.country,
                 crc32(destination.encode()),
+                token,
             )
         )
 

@@ -105,6 +105,8 @@ class Redirector:
             return answers.api_elsewhere()
         if typed == "robots.txt":
             return answers.robots()
+        if typed == ".well-known/hopcount.js":  # No alias can take this place.
+            return answers.script()
         targets = self._follower.domains.get(domain)
         target = targets and (targets.not_found_url if typed else targets.root_url)
         if target and first not in aliases.RESERVED and not _leads_back(visit, target):

@@ -16,8 +16,7 @@ from schemas.dimensions import LABELS
 # Decoding refuses what the history could not hold, so that one record cannot fail a batch.
 Count = Annotated[int, Meta(ge=0)]
 LinkId = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-Position = Annotated[int, Meta(ge=0, lt=2**32)]
-Checksum = Annotated[int, Meta(ge=0, lt=2**32)]
+Word = Annotated[int, Meta(ge=0, lt=2**32)]  # Of 32 bits.
 Millis = Annotated[int, Meta(ge=0, lt=2**32 * 1000)]  # Since the epoch.
 
 # One value of a campaign, in an undecoded query or URL.
@@ -39,7 +38,8 @@ class Hit(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     qr: bool = False
     private: bool = False  # The visitor sent Sec-GPC or DNT.
     country: str = ""  # If a trusted proxy or an imported file gives it.
-    destination: Checksum = 0  # The CRC-32 of the link's URL that was served, or 0 if unknown.
+    destination: Word = 0  # The CRC-32 of the link's URL that was served, or 0 if unknown.
+    token: Word = 0  # That of its hop_id, if it got one.
 
 
 # In the order of the first release, whose records and backups hold clicks by position.
@@ -55,10 +55,11 @@ _FIELDS: dict[str, tuple[Any, ...]] = {
     # Together, the click's id: its segment (64 bits) and its place there (32 bits).
     # For an imported click, a hash of its line and that line's occurrence.
     "segment": (Count,),
-    "position": (Position,),
+    "position": (Word,),
     "visitor": (Count, 0),
     "agent": (str, ""),
-    "destination": (Checksum, 0),
+    "destination": (Word, 0),
+    "token": (Word, 0),
     **{each.column: (each.kind, each.kind()) for each in LABELS},
 }
 COLUMNS = tuple(dict.fromkeys((*FIRST_COLUMNS, *_FIELDS)))

@@ -14,7 +14,7 @@ DEFAULT_DOMAIN = ""
 YEARS = range(1971, 2200)  # Of any time on a link. Every store can hold these.
 MAX_OTHER_CODES = 100
 # They mean nothing to another install.
-LOCAL_FIELDS = ("id", "revision", "erased_at", "workspace")
+LOCAL_FIELDS = ("id", "revision", "erased_at", "workspace", "broken")
 
 ShortName = tuple[str, str]  # A stored domain and a code.
 Instant = Annotated[datetime, Meta(tz=True)]
@@ -78,6 +78,7 @@ class LinkOptions(Struct, frozen=True, kw_only=True):
     redirect_status: RedirectStatus = 302
     cache_seconds: CacheSeconds | None = None
     rules: Rules = ()
+    track_conversions: bool = False
 
 
 class NewLink(LinkOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -140,6 +141,7 @@ class Link(LinkOptions, frozen=True, kw_only=True):
     erased_at: datetime | None = None  # Clicks up to this instant are erased.
     purged: bool = False
     workspace: str = DEFAULT_WORKSPACE
+    broken: str | None = None  # Why a destination fails its checks.
 
     @property
     def owner_id(self) -> str:
@@ -183,6 +185,7 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
     created_by: str
     deleted_at: datetime | None
     workspace: str
+    broken: str | None
 
 
 class Listing(Struct, frozen=True, forbid_unknown_fields=True):
@@ -193,7 +196,7 @@ class Listing(Struct, frozen=True, forbid_unknown_fields=True):
     external_id: SearchText = ""
     created_by: SearchText = ""
     domain: SearchText | None = None
-    state: Literal["kept", "blocked", "deleted"] = "kept"
+    state: Literal["kept", "blocked", "broken", "deleted"] = "kept"
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
     cursor: SearchText = ""
 
@@ -228,11 +231,13 @@ class Created(Struct, frozen=True):
 
 
 class Erasure(Struct, frozen=True, forbid_unknown_fields=True):
-    """Which links to erase. Give one of the two."""
+    """Which links to erase. Give one of the three."""
 
+    customer_id: ExternalId | None = None  # This erases conversions, and no link.
     external_id: ExternalId | None = None
     link_id: Annotated[int, Meta(ge=1, le=2**62)] | None = None
 
 
 class Erased(Struct, frozen=True):
     short_urls: list[str]
+    conversions: int = 0  # Of that customer.

@@ -22,6 +22,7 @@ class RouteOptions(Struct, frozen=True, array_like=True, omit_defaults=True):
     capped: bool = False
     password_hash: str | None = None
     rules: tuple[Rule, ...] = ()
+    tracked: bool = False
 
     def link_status(self, now: float) -> LinkStatus:
         if self.gone:
@@ -62,6 +63,7 @@ def route_of(link: Link, edited: int = 0) -> Route:
         capped=link.max_clicks is not None,
         password_hash=link.password_hash,
         rules=link.rules,
+        tracked=link.track_conversions,
     )
     return Route(link.id, link.long_url, link.custom, None if options == PLAIN else options, edited)
 

@@ -32,7 +32,7 @@ class Standing(Struct, frozen=True):
 
     revision: int  # Of the last edit.
     domains: list[Domain]
-    key: bytes  # The install's, for splits and cache tags.
+    key: bytes  # The install's, for splits, cache tags and each hop_id.
 
 
 class News(Struct, frozen=True):

@@ -17,6 +17,7 @@ class NewShare(Struct, frozen=True, forbid_unknown_fields=True):
     tag: Name | None = None
     expires_at: Instant | None = None
     password: Password | None = None
+    revenue: bool = False  # Whether to show conversions and revenue too.
 
 
 class Share(Struct, frozen=True, kw_only=True):
@@ -26,6 +27,7 @@ class Share(Struct, frozen=True, kw_only=True):
     link_id: int | None
     tag: str | None
     password_hash: str | None
+    revenue: bool
     expires_at: datetime | None
     created_at: datetime
     created_by: str
@@ -38,6 +40,7 @@ class ShareView(Struct, frozen=True, kw_only=True):
     short_url: str | None
     tag: str | None
     protected: bool
+    revenue: bool
     expires_at: datetime | None
     created_at: datetime
     created_by: str

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from msgspec import Struct
 
 from schemas.dimensions import DIMENSIONS
+from schemas.experiment import Experiment
 from schemas.problems import Invalid
 
 Interval = Literal["minute", "hour", "day", "week", "month"]
@@ -48,13 +49,21 @@ class StatsQuery(Struct, frozen=True, kw_only=True):
     visitors: bool = True
 
 
-class Bucket(Struct, frozen=True):
+class Gains(Struct, frozen=True, kw_only=True):
+    """What came of some clicks. A refund lowers `revenue`, and is no conversion."""
+
+    conversions: int = 0
+    conversion_rate: float | None = None  # The clicks that converted, over all clicks.
+    revenue: dict[str, int] = {}  # In minor units, by currency.
+
+
+class Bucket(Gains, frozen=True):
     start: datetime
     clicks: int
     visitors: int | None
 
 
-class Row(Struct, frozen=True):
+class Row(Gains, frozen=True):
     """One value of a dimension. Unknown or direct is None."""
 
     value: Value | None
@@ -94,7 +103,7 @@ class SqlResult(Struct, frozen=True):
     notes: list[str] = []
 
 
-class Report(Struct, frozen=True, omit_defaults=True):
+class Report(Gains, frozen=True):
     """Every `visitors` is None if the query did not ask for them."""
 
     clicks: int
@@ -106,6 +115,7 @@ class Report(Struct, frozen=True, omit_defaults=True):
     interval: Interval
     lost: Loss | None = None
     notes: list[str] = []
+    experiments: list[Experiment] = []
 
 
 def parse_query(params: Mapping[str, str]) -> StatsQuery:

@@ -23,10 +23,12 @@ class NewWorkspace(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class WorkspacePatch(Struct, frozen=True, forbid_unknown_fields=True):
-    name: DisplayName
+    name: DisplayName | None = None
+    check_destinations: bool | None = None
 
 
 class Workspace(Struct, frozen=True):
     slug: str
     name: str
     created_at: datetime
+    check_destinations: bool = False

@@ -11,6 +11,7 @@ from services.account import AccountService
 from services.audit import AuditService
 from services.authenticator import Authenticator
 from services.backup.service import BackupService
+from services.conversions import ConversionService
 from services.domains import DomainService
 from services.erasing import ErasureService
 from services.handovers import HandoverService
@@ -25,6 +26,9 @@ from services.sign_in import SignIn
 from services.stores import Stores
 from services.team import TeamService
 from services.transfer.service import TransferService
+from services.webhooks.dispatcher import Dispatcher
+from services.webhooks.events import Events
+from services.webhooks.service import WebhookService
 from visitors.addresses import Proxies
 
 
@@ -54,6 +58,8 @@ class Services:
     abuse: AbuseService
     reports: ReportService
     shares: ShareService
+    conversions: ConversionService
+    webhooks: WebhookService
     clicks: ClickService
     erasures: ErasureService
     transfer: TransferService
@@ -64,13 +70,16 @@ class Services:
 
 def create_services(
     stores: Stores, health: Health, screen: Screen, limiter: Limiter, options: Options
-) -> Services:
+) -> tuple[Services, Dispatcher]:
+    """Also returns what sends the webhooks, for the caller to run."""
     keys = Keys(stores.database, options.first_key)
     authenticator = Authenticator(stores, keys, limiter, options.proxies)
     sign_in = SignIn(stores, authenticator, limiter, options.sso)
     links = LinkService(stores, screen, limiter, options.create_rate)
     reports = ReportService(stores, health)
-    return Services(
+    events = Events(stores, links)
+    dispatcher = Dispatcher(stores, events)
+    services = Services(
         authenticator=authenticator,
         sign_in=sign_in,
         account=AccountService(stores, sign_in),
@@ -83,10 +92,13 @@ def create_services(
         abuse=AbuseService(stores, links),
         reports=reports,
         shares=ShareService(stores, links),
+        conversions=ConversionService(stores),
+        webhooks=WebhookService(stores, links, events, dispatcher),
         clicks=ClickService(stores, links, reports),
         erasures=ErasureService(stores),
         transfer=TransferService(stores, links),
         backups=BackupService(stores),
-        status=StatusService(health),
+        status=StatusService(health, lambda: dispatcher.paused),
         origin=OriginService(stores),
     )
+    return services, dispatcher

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -55,6 +55,9 @@ _EDGE_BEHIND = Notice(
 _CDN_BEHIND = Notice(
     "cdn_behind",
     "A CDN has not taken a purge, and may give old redirects. The API's log has the cause.",
+)
+_WEBHOOK_PAUSED = Notice(
+    "webhook_paused", "A webhook kept failing, and is paused. Resume it, and it misses nothing."
 )
 _DOWN = {
     "database": "The link database cannot be reached. Only cached links redirect.",
@@ -177,13 +180,16 @@ def _mark(names: set[str], name: str, present: bool) -> None:
 
 
 class StatusService:
-    def __init__(self, health: Health) -> None:
-        self._health = health
+    def __init__(self, health: Health, paused: Callable[[], Container[str]]) -> None:
+        """`paused` gives the workspaces that have a webhook which has given up."""
+        self._health, self._paused = health, paused
 
     def get(self, caller: Caller) -> HealthStatus:
         """Edges and losses are the whole install's, so only its first workspace sees them."""
         caller.require("guest")
         status = self._health.status()
+        if caller.may("manage") and caller.workspace in self._paused():
+            status.warnings.append(_WEBHOOK_PAUSED)
         if caller.oversees_install:
             return status
         shown = [w for w in status.warnings if w.code != "clicks_lost" and not caller.share]

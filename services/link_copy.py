@@ -1,45 +1,23 @@
 """Keeping ClickHouse's copy of the links current, by following the change log."""
 
-import asyncio
 from itertools import compress
 
 from clickhouse import erasure, writer
 from clickhouse.connection import ClickHouse
 from database.connection import Database
 from links import catalog, changes, edits, history
-from schemas.problems import Unavailable
 from schemas.routing import Span
+from services.copies import Copy
 
 _BATCH = 5000
-_PATIENCE_SECONDS = 30
 
 
-class LinkCopy:
+class LinkCopy(Copy):
     def __init__(self, database: Database, history: ClickHouse) -> None:
+        super().__init__()
         self._database, self._history = database, history
         self._cursors: tuple[int, int] | None = None  # Of links, and of destinations.
-        self._era = self._reached = 0
-        self._pass: asyncio.Task[None] | None = None
-
-    def _running(self) -> asyncio.Task[None]:
-        if not self._pass or self._pass.done():
-            self._pass = asyncio.create_task(self._copy())
-            self._pass.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return self._pass
-
-    async def catch_up(self) -> None:
-        await self._running()
-
-    async def reach(self, revision: int) -> None:
-        """Returns once the copy has every link as it was at this revision, or later."""
-        try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                while self._reached < revision:
-                    # A pass may go on far beyond it, as behind an import.
-                    for done in (await asyncio.wait([self._running()], timeout=0.05))[0]:
-                        done.result()
-        except TimeoutError:
-            raise Unavailable("The history is still learning of the newest links.") from None
+        self._era = 0
 
     async def _copy(self) -> None:
         # Forgotten until this pass succeeds, as ClickHouse may come back from an older backup.

@@ -34,6 +34,7 @@ from schemas.problems import FieldName, Invalid, NotFound, Problem
 from services.stores import Stores
 
 _OPTIONS = LinkOptions.__struct_fields__
+_LATER_OPTIONS = ("track_conversions",)  # Than release 0.1.
 _DEFAULTS = asdict(LinkOptions(long_url=""))
 _HIDDEN = set(Link.__struct_fields__) - set(LinkView.__struct_fields__)
 
@@ -188,8 +189,10 @@ class LinkService:
         )
         if not token:
             return Draft(link, new.reuse)
+        # Stored fingerprints must still match, so a later option counts only when it is set.
+        asked = {n: value for n, value in asdict(new).items() if value or n not in _LATER_OPTIONS}
         # Keyed, since the request may hold a password.
-        fingerprint = hmac.digest(self._secret, msgspec.json.encode(new), "sha256").hex()
+        fingerprint = hmac.digest(self._secret, msgspec.json.encode(asked), "sha256").hex()
         return Draft(link, new.reuse, IdempotencyKey(token, fingerprint))
 
     async def check(

@@ -1,11 +1,14 @@
 """The stores that services share. Nothing above this package is handed one."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from clickhouse.connection import ClickHouse
 from database.connection import Database
 from links.domains import Domains
+from resilience.outbound import Outbound
+from services.conversion_copy import ConversionCopy
 from services.link_copy import LinkCopy
 from services.losses import Losses
 from spool.shipper import Deliver
@@ -22,6 +25,9 @@ class Stores:
     kafka: Kafka | None
     domains: Domains
     link_copy: LinkCopy
+    conversion_copy: ConversionCopy
+    keep_history: timedelta | None
+    outbound: Outbound
     enricher: Enricher
     deliver: Deliver  # Takes segments of hits, as from a spool.
     losses: Losses

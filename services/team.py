@@ -5,7 +5,7 @@ from database.connection import Write
 from schemas.caller import Caller, MemberRole, home_of, no_workspace
 from schemas.people import Invitation, Member, NewInvitation, OneTimeLink, Ticket
 from schemas.problems import Forbidden, Invalid, NotFound
-from schemas.workspace import INSTALL, NewWorkspace, Workspace
+from schemas.workspace import INSTALL, NewWorkspace, Workspace, WorkspacePatch
 from services.stores import Stores
 
 
@@ -44,11 +44,11 @@ class TeamService:
         caller.require("admin")
         return await workspaces.create(self._database, new, caller.name)
 
-    async def rename_workspace(self, caller: Caller, slug: str, name: str) -> Workspace:
+    async def change_workspace(self, caller: Caller, slug: str, patch: WorkspacePatch) -> Workspace:
         caller.require("manage")
         if not (caller.may("admin") or slug == caller.workspace):
             raise no_workspace(slug)
-        return await workspaces.rename(self._database, slug, name, caller.name)
+        return await workspaces.change(self._database, slug, patch, caller.name)
 
     async def delete_workspace(self, caller: Caller, slug: str) -> None:
         caller.require("admin")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from clickhouse import erasure
 from clickhouse.connection import ClickHouse
 from database.connection import Database
-from links import edits
+from links import conversions, edits
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +16,12 @@ async def purge_links(database: Database, keep_expired: timedelta | None) -> Non
         log.info("Purged %d links", purged)
 
 
-async def expire_history(history: ClickHouse, keep: timedelta) -> None:
+def expired_through(keep: timedelta) -> datetime:
     # By whole days, so that the table is rewritten once a day at most.
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    await erasure.expire(history, today - keep - timedelta(milliseconds=1))
+    return today - keep - timedelta(milliseconds=1)
+
+
+async def expire_history(database: Database, history: ClickHouse, keep: timedelta) -> None:
+    await conversions.expire(database, through := expired_through(keep))
+    await erasure.expire(history, through)

@@ -51,6 +51,7 @@ def label(hits: Sequence[Hit], salts: Mapping[int, bytes], locator: Locator) -> 
         "qr": [hit.qr for hit in hits],
         "variant": [hit.variant for hit in hits],
         "destination": [hit.destination for hit in hits],
+        "token": [hit.token for hit in hits],
     }
 
 

@@ -27,7 +27,7 @@ function shareable(url) {
 }
 // After a form, this also keeps a reload from sending it again.
 if (shareable(location).href !== location.href || $("[data-shown-once]")) {
-  history.replaceState(null, "", shareable(location));
+  history.replaceState(null, "", shareable($("[data-shown-once]")?.dataset.shownOnce || location));
 }
 
 // The next page is in this tab's workspace, whatever another tab has switched to.

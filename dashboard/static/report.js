@@ -61,6 +61,7 @@ async function loadLive() {
   else $("#live .pulse")?.remove();
   // Twice, as the history may be a moment behind the live count.
   if (before && before !== state()) refreshesOwed = 2;
+  if ($("#live").dataset.tracked) refreshesOwed ||= 1; // A sale moves no live count.
 }
 
 async function keepUp() {
@@ -129,6 +130,7 @@ function showPoint(chart, place) {
     ["hint", point.when],
     ["key", `${counted(point.clicks, "click")}, ${counted(point.visitors, "visitor")}`],
   ];
+  if (point.revenue) lines.push(["", [counted(point.conversions, "conversion"), ...point.revenue].join(", ")]);
   if (point.then) lines.push(["hint", point.then], ["key previous", counted(point.before, "click")]);
   showTip(chart, (chart.clientWidth * point.x) / 100, 8, lines);
 }

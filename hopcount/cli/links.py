@@ -8,6 +8,7 @@ import typer
 
 from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
 from hopcount.client import Client, path_part
+from schemas import money
 from schemas.problems import Invalid
 from schemas.stats import Interval
 
@@ -27,6 +28,7 @@ def shorten(
     ttl: Annotated[int | None, typer.Option(help="Seconds until it expires.")] = None,
     expires: Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")] = None,
     max_clicks: int | None = None,
+    track: Annotated[bool, typer.Option("--track-conversions", help="Add a hop_id.")] = False,
     domain: Domain = None,
     as_json: AsJson = False,
 ) -> None:
@@ -39,6 +41,7 @@ def shorten(
         "ttl": ttl,
         "expiration_date": expires,
         "max_clicks": max_clicks,
+        "track_conversions": track,
         "domain": domain,
     }
     link = Client.from_settings().call("POST", "/urls", json=new)
@@ -63,23 +66,36 @@ def _print_report(report: dict[str, Any], shown: list[str], series: bool) -> Non
     print(printable(f"Clicks: {counted(report['clicks'], 'person', 'people')}, {bots}"))
     if report["clicks"]:
         print(f"Visitors, each counted once a day: {report['visitors']:,}")
+    gained = ("conversions", "revenue") if report["conversions"] or report["revenue"] else ()
+
+    def gains(figures: dict[str, Any]) -> tuple[object, ...]:
+        revenue = ", ".join(
+            money.written(n, code) for code, n in sorted(figures["revenue"].items())
+        )
+        return (figures["conversions"], revenue) if gained else ()
+
+    if gained:
+        print("Conversions: {:,}. Revenue: {}".format(*gains(report)).removesuffix(" Revenue: "))
+    for experiment in report["experiments"]:
+        print(printable(experiment["verdict"]))
     if series:
         print()
-        buckets = ((b["start"], b["clicks"], b["visitors"]) for b in report["series"])
-        print_table(("start", "clicks", "visitors"), buckets)
+        buckets = ((b["start"], b["clicks"], b["visitors"], *gains(b)) for b in report["series"])
+        print_table(("start", "clicks", "visitors", *gained), buckets)
     for dimension in shown:
         rows = [
             (
                 row.get("short_url") or ("(none)" if row["value"] is None else row["value"]),
                 row["clicks"],
+                *gains(row),
             )
             for row in report["by"][dimension]
         ]
         if other := report["other"][dimension]:
-            rows.append(("(other)", other))
+            rows.append(("(other)", other, *[None] * len(gained)))
         if rows:
             print()
-            print_table((dimension, "clicks"), rows)
+            print_table((dimension, "clicks", *gained), rows)
 
 
 @commands.command()
@@ -129,7 +145,7 @@ def sql(
     query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
     as_json: AsJson = False,
 ) -> None:
-    """Query the views clicks, hits, links and destinations."""
+    """Query the views clicks, hits, links, conversions and destinations."""
     text = sys.stdin.read() if query == "-" else query
     result = Client.from_settings().call("POST", "/sql", json={"query": text})
     if as_json:
@@ -147,23 +163,24 @@ def erase(
         str | None, typer.Option(help="Erase the links with this id too. Their codes stay taken.")
     ] = None,
     link_id: Annotated[int | None, typer.Option(help="The same, for one link by its id.")] = None,
+    customer_id: Annotated[str | None, typer.Option(help="Erase their conversions.")] = None,
     domain: Domain = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Erase a link's clicks for good, or links together with their clicks."""
-    if sum(each is not None for each in (code, external_id, link_id)) != 1:
-        raise Invalid("Give a code, --external-id or --link-id: one of the three.")
+    if sum(each is not None for each in (code, external_id, link_id, customer_id)) != 1:
+        raise Invalid("Give one of: a code, --external-id, --link-id and --customer-id.")
     if not yes:
         what = code or f"the links with the id {external_id or link_id}, and those links"
-        typer.confirm(f"Erase every click of {what}?", abort=True)
+        what = f"conversion of {customer_id}" if customer_id else f"click of {what}"
+        typer.confirm(f"Erase every {what}?", abort=True)
     client = Client.from_settings()
     if code is not None:
         path, domain = link_path(code, domain)
         client.call("DELETE", f"{path}/clicks", {"domain": domain}, seconds=_ERASE_SECONDS)
         print("Erased.")
         return
-    which = {"external_id": external_id, "link_id": link_id}
-    for short_url in client.call("POST", "/erasures", json=which, seconds=_ERASE_SECONDS)[
-        "short_urls"
-    ]:
-        print(f"Erased {short_url}")
+    which = {"external_id": external_id, "link_id": link_id, "customer_id": customer_id}
+    erased = client.call("POST", "/erasures", json=which, seconds=_ERASE_SECONDS)
+    for what in erased["short_urls"] or [counted(erased["conversions"], "conversion")]:
+        print(f"Erased {what}")

@@ -1,7 +1,7 @@
 """Commands for workspaces, people, shared reports and the audit log."""
 
 from operator import itemgetter
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
 import typer
@@ -25,7 +25,7 @@ Code = Annotated[str | None, typer.Argument(help="A code or short URL.")]
 _url = itemgetter("url")
 
 
-def _which(code: str | None, domain: str | None) -> dict[str, str | None]:
+def which_link(code: str | None, domain: str | None) -> dict[str, str | None]:
     if not code:
         return {"domain": domain}
     path, domain = link_path(code, domain)
@@ -54,6 +54,13 @@ def create_workspace(slug: str, name: str | None = None, as_json: AsJson = False
 def rename(slug: str, name: str, as_json: AsJson = False) -> None:
     """Change a workspace's name."""
     send(f"PATCH /workspaces/{path_part(slug)}", {"name": name}, as_json, lambda _: "Renamed.")
+
+
+@workspaces.command()
+def check_destinations(slug: str, state: Literal["on", "off"], as_json: AsJson = False) -> None:
+    """Have a workspace's destinations checked on a schedule, or no longer."""
+    patch = {"check_destinations": state == "on"}
+    send(f"PATCH /workspaces/{path_part(slug)}", patch, as_json, lambda _: f"Checks are {state}.")
 
 
 @workspaces.command()
@@ -116,13 +123,14 @@ def create_share(
     tag: str | None = None,
     expires: Expiry = None,
     password: Annotated[bool, typer.Option("--password", help="Ask for one to set.")] = False,
+    revenue: Annotated[bool, typer.Option("--revenue", help="Show conversions too.")] = False,
     domain: Domain = None,
     as_json: AsJson = False,
 ) -> None:
     """Share the report of a link or a tag, and print its address."""
     secret = typer.prompt("Password", hide_input=True, err=True) if password else None
-    new = {**_which(code, domain), "tag": tag, "expires_at": expires, "password": secret}
-    send("POST /shares", new, as_json, _url)
+    new = {**which_link(code, domain), "tag": tag, "expires_at": expires, "password": secret}
+    send("POST /shares", {**new, "revenue": revenue}, as_json, _url)
 
 
 @shares.command()
@@ -142,7 +150,7 @@ def hand_over(
     as_json: AsJson = False,
 ) -> None:
     """Give links to another owner or workspace, with their clicks and history."""
-    body = {**_which(code, domain), "created_by": owner, "tag": tag}
+    body = {**which_link(code, domain), "created_by": owner, "tag": tag}
     body |= {"to_owner": to, "to_workspace": to_workspace}
     send("POST /handovers", body, as_json, lambda a: f"Handed over {counted(a['links'], 'link')}.")
 

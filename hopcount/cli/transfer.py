@@ -163,6 +163,7 @@ def export(
         typer.Option("--format", help="By default CSV, unless the file's name says JSON Lines."),
     ] = None,
     clicks: Annotated[bool, typer.Option("--clicks", help="Raw clicks, not links.")] = False,
+    conversions: Annotated[bool, typer.Option("--conversions", help="Those, not links.")] = False,
     code: Annotated[str | None, typer.Option(help="Only this link's clicks.")] = None,
     tag: Annotated[str | None, typer.Option(help="Only this tag's clicks.")] = None,
     domain: Annotated[str | None, typer.Option(help="Only this domain's clicks.")] = None,
@@ -172,14 +173,18 @@ def export(
     bots: Annotated[bool, typer.Option("--bots", help="Add bots to the clicks.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
-    """Write every link, or raw clicks, as CSV or JSON Lines."""
+    """Write every link, or raw clicks or conversions, as CSV or JSON Lines."""
     filters = {"code": code, "tag": tag, "domain": domain, "from": start, "to": end, "tz": tz}
     filters["bots"] = "true" if bots else None
-    if not clicks and (given := [name for name, value in filters.items() if value is not None]):
+    if clicks and conversions:
+        raise Invalid("Give --clicks or --conversions, not both.")
+    if not (clicks or conversions) and (
+        given := [name for name, value in filters.items() if value is not None]
+    ):
         raise Invalid(f"--{given[0]} chooses clicks, so it needs --clicks.")
     lines = as_json or (output and output.suffix.lower() in (".jsonl", ".ndjson", ".json"))
     query = {"format": kind or ("jsonl" if lines else "csv"), **filters}
-    path = "/clicks" if clicks else "/export"
+    path = "/clicks" if clicks else "/conversions" if conversions else "/export"
     with (
         _output(output) as file,
         Client.from_settings().open("GET", path, query, seconds=_SECONDS) as response,

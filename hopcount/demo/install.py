@@ -14,9 +14,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
+import msgspec
 
 from hopcount import settings
 from hopcount.demo import sample_links
+from hopcount.demo.sample_sales import conversions
 from hopcount.demo.sample_team import add_team
 from hopcount.demo.traffic import Crowd
 from hopcount.runtime import launch, logs
@@ -24,10 +26,12 @@ from hopcount.runtime.backends import Backends
 from hopcount.runtime.data_folder import DataFolder, recall
 from hopcount.settings import PREFIX, Listen, Settings
 from links.creation import Creator, Draft
+from links.routing.routes import workers_key
 from links.screening import abuse
 from resilience.files import write_whole
 from schemas import segment
 from schemas.click import Hit
+from schemas.conversion import MAX_BULK, NewConversion
 from schemas.link import Created, Link
 from spool.folder import new_path, segment_names
 
@@ -110,12 +114,21 @@ async def _fill(given: Settings) -> None:
         await _until_ready(http, given)
         now = datetime.now(UTC)
         pairs = list(zip(await _add_links(given, now), sample_links.samples(now), strict=True))
+        async with Backends(given) as backends:
+            signing_key = await workers_key(backends.database)
+        sales: list[NewConversion] = []
         for link, sample in pairs:
             hits = await asyncio.to_thread(crowd.history, link, sample, now)
+            sales += conversions(hits, signing_key, chance)
             await asyncio.to_thread(_spool, folder.spool, hits)
         while segment_names(folder.spool):  # noqa: ASYNC110 (another process empties it)
             await asyncio.sleep(0.2)
         api, key = given.api_listen.local_url, recall(folder.key_file) or ""
+        for start in range(0, len(sales), MAX_BULK):
+            body = msgspec.json.encode(sales[start : start + MAX_BULK])
+            headers = {"Authorization": f"Bearer {key}"}
+            async with http.post(f"{api}/api/v1/conversions", data=body, headers=headers) as answer:
+                answer.raise_for_status()
         addresses = {"Dashboard": api, "Key": key, **await add_team(api, key)}
         print(
             "\nThe demo is full. Its links and visits are made up, and it is removed on Ctrl-C.",

@@ -145,6 +145,7 @@ def samples(now: datetime) -> list[Sample]:
                 "product",
                 "social",
                 rules=(split,),
+                track_conversions=True,
             ),
             520,
             _MIXED,

@@ -91,6 +91,7 @@ class Crowd:
             *(link.id, time, address, agent, source.referrer, language, source.campaign, variant),
             qr=source.qr,
             destination=crc32(url.encode()),
+            token=self._chance.randrange(1, 2**32) if link.track_conversions else 0,
         )
 
     def history(self, link: Link, sample: Sample, now: datetime) -> list[Hit]:

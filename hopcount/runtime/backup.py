@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import IO
 
 from clickhouse import dump, erasure
+from clickhouse.clock import floor_millis
 from hopcount.client import Client
 from hopcount.runtime import preparation
 from hopcount.runtime.backends import Backends
 from hopcount.runtime.data_folder import DataFolder, InUse
 from hopcount.settings import Settings
+from links import conversions
 from resilience.files import replacing
 from schemas.problems import Conflict, Invalid, NotFound, Problem, Unavailable
 from services.backup import archive, snapshot
@@ -20,6 +22,7 @@ from services.backup.archive import Manifest
 from services.backup.taking import settle
 from services.backup.upgrading import upgrade
 from services.backup.writing import write_backup
+from services.conversion_copy import ConversionCopy
 from services.link_copy import LinkCopy
 
 # The API says nothing until it has made the whole archive.
@@ -115,7 +118,9 @@ async def restore(settings: Settings, file: Path) -> tuple[Manifest, str | None]
         # An erasure is dated by its start, and takes about an hour at most.
         since = manifest.created_at - timedelta(hours=2)
         for link_id, through in await snapshot.erasures_since(database, since):
+            await conversions.erase(database, [link_id], floor_millis(through))
             await erasure.erase(history, link_id, through)
         await LinkCopy(database, history).catch_up()
+        await ConversionCopy(database, history).catch_up()
         await links.finish()
     return manifest, renamed

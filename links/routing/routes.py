@@ -32,9 +32,13 @@ _LOOK_UP = (
 _HEAD = select(changes.LAST_EDIT, eras.IS_CURRENT)
 
 
-async def workers_key(database: Database) -> bytes:
+def workers_key_from(secret: bytes) -> bytes:
     """An edge gets this, and must not be able to sign what the API signs."""
-    return blake2b(b"splits", key=await database.secret(), digest_size=16).digest()
+    return blake2b(b"splits", key=secret, digest_size=16).digest()
+
+
+async def workers_key(database: Database) -> bytes:
+    return workers_key_from(await database.secret())
 
 
 class RouteSource(Protocol):

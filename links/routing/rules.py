@@ -93,13 +93,30 @@ def _speaks(visitor: Visitor, languages: Sequence[str]) -> bool:
     return any(f"{visitor.language}-".startswith(f"{tag.lower()}-") for tag in languages)
 
 
-def _variant(split: Sequence[Variant], visitor: Visitor) -> tuple[str, str]:
+def _arm(split: Sequence[Variant], visitor: Visitor) -> int:
     # A share of the whole, so that a change of weights moves as few visitors as it can.
     share = int.from_bytes(blake2b(visitor.identity, digest_size=8).digest())
     point, place = share * sum(map(_weight, split)) >> 64, 0
     while (point := point - split[place].weight) >= 0:
         place += 1
-    return split[place].url, split[place].name or string.ascii_uppercase[place]
+    return place
+
+
+def _label(rules: Sequence[Rule], number: int, arm: int | None = None) -> str:
+    rule = rules[number - 1]
+    if arm is None:
+        return rule.name or f"rule {number}"
+    name = rule.split[arm].name or string.ascii_uppercase[arm]
+    return f"{_label(rules, number)}: {name}" if rule.name or len(rules) > 1 else name
+
+
+def splits(rules: Sequence[Rule]) -> list[list[str]]:
+    """The labels of each split's arms."""
+    return [
+        list(dict.fromkeys(_label(rules, number, arm) for arm in range(len(rule.split))))
+        for number, rule in enumerate(rules, 1)
+        if rule.split
+    ]
 
 
 def choose(rules: Sequence[Rule], visitor: Visitor, now: float) -> tuple[str, str] | None:
@@ -114,9 +131,8 @@ def choose(rules: Sequence[Rule], visitor: Visitor, now: float) -> tuple[str, st
             or (timed and not _in_time(rule, now))
         ):
             continue
-        label = rule.name or f"rule {number}"
         if rule.url:
-            return rule.url, label
-        url, name = _variant(rule.split, visitor)
-        return url, f"{label}: {name}" if rule.name or len(rules) > 1 else name
+            return rule.url, _label(rules, number)
+        arm = _arm(rule.split, visitor)
+        return rule.split[arm].url, _label(rules, number, arm)
     return None

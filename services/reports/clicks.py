@@ -12,6 +12,7 @@ from multidict import MultiDict
 from clickhouse.export import Page, pages
 from clickhouse.feed import read_clicks
 from clickhouse.horizon import horizon
+from database.connection import Database
 from links import catalog
 from schemas.caller import Caller
 from schemas.click import ClickPage, ClickRecord
@@ -28,7 +29,6 @@ from services.transfer import cells
 
 FILTERS = ("code", "bots", "from", "to", "tz", "tag", "domain", *DIMENSIONS)
 
-_IDS_PER_QUERY = 2000
 _CHUNK_BYTES = 256 * 1024  # A whole page would be copied again and again on its way out.
 _CSV_WITHOUT_CODE = re.compile(rb'\+00:00",\d+,"",')
 
@@ -70,13 +70,11 @@ class ClickService:
     ) -> ClickPage:
         caller.require("read")
         history = self._stores.history
-        # The horizon first, or the cursor could pass a click whose link the history lacks.
         settled = await horizon(history)
-        query = await self._scopes.for_history(confined(caller, chosen.query))
-        query = replace(query, newest_link=None)
+        query = await self._scopes.for_feed(confined(caller, chosen.query))
         page = await read_clicks(history, query, cursor, limit, chosen.bots, settled)
         notes = await self._reports.caveats(caller, chosen.query)
-        return replace(page, items=await self._named(page.items), notes=notes)
+        return replace(page, items=await named(self._stores.database, page.items), notes=notes)
 
     async def export(self, caller: Caller, chosen: ClickQuery, kind: Format) -> Download:
         caller.require("read")
@@ -95,25 +93,19 @@ class ClickService:
         text = await (page.csv(FORMULA) if kind == "csv" else page.json_lines())
         if not _lacks_a_code(text, kind):
             return text
-        clicks = await self._named(await asyncio.to_thread(_decode_lines, await page.json_lines()))
+        unnamed = await asyncio.to_thread(_decode_lines, await page.json_lines())
+        clicks = await named(self._stores.database, unnamed)
         if kind == "csv":
             return await asyncio.to_thread(csv_lines, map(astuple, clicks))
         return await asyncio.to_thread(_encode_lines, clicks)
 
-    async def _named(self, clicks: list[ClickRecord]) -> list[ClickRecord]:
-        """The history learns of a new link a moment later than of its first click."""
-        unnamed = list({click.link_id for click in clicks if click.code is None})
-        if not unnamed:
-            return clicks
-        names: dict[int, dict[str, str | None]] = {}
-        for start in range(0, len(unnamed), _IDS_PER_QUERY):
-            ids = unnamed[start : start + _IDS_PER_QUERY]
-            names |= {
-                link.id: {
-                    "code": link.code,
-                    "domain": link.domain or None,
-                    "external_id": link.external_id,
-                }
-                for link in (await catalog.by_id(self._stores.database, ids)).values()
-            }
-        return [replace(click, **names.get(click.link_id, {})) for click in clicks]
+
+async def named(database: Database, clicks: list[ClickRecord]) -> list[ClickRecord]:
+    """The history learns of a new link a moment later than of its first click."""
+    links = await catalog.by_id(database, {c.link_id for c in clicks if c.code is None})
+    return [
+        replace(click, code=link.code, domain=link.domain or None, external_id=link.external_id)
+        if (link := links.get(click.link_id))
+        else click
+        for click in clicks
+    ]

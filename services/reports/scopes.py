@@ -34,3 +34,7 @@ class Scopes:
         if sole_at is None or query.tag is not None or query.domain is not None:
             await self._copy.reach(await catalog.last_arrival(self._database, query.workspace))
         return query if sole_at is None else replace(query, workspace=None, newest_link=sole_at)
+
+    async def for_feed(self, query: StatsQuery) -> StatsQuery:
+        """Take the horizon first, or the cursor could pass a click whose link the copy lacks."""
+        return replace(await self.for_history(query), newest_link=None)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from clickhouse import stats
 from clickhouse.analyst import run_sql
@@ -14,6 +14,7 @@ from schemas.link import Link
 from schemas.problems import NotFound
 from schemas.stats import LinkRow, Loss, Report, Row, SqlResult, StatsQuery, parse_query
 from services.health import Health
+from services.reports.conversions import ConversionReports
 from services.reports.live import Live, LiveCounts
 from services.reports.scopes import Scopes, confined
 from services.stores import Stores
@@ -38,6 +39,7 @@ class ReportService:
         self._database, self._history = stores.database, stores.history
         self._domains, self._losses, self._health = stores.domains, stores.losses, health
         self._scopes = Scopes(stores.database, stores.link_copy)
+        self._conversions = ConversionReports(stores)
         self._live = Live(LiveHistory(stores.history), stores.counters)
 
     async def query(
@@ -56,12 +58,13 @@ class ReportService:
     async def shared_link(self, caller: Caller) -> Link | None:
         """The link of a guest's report, with nothing but its id and address."""
         caller.require("guest")
-        if not (link_id := caller.share and caller.share.link_id):
+        if not (share := caller.share) or not (link_id := share.link_id):
             return None
         link = (await catalog.by_id(self._database, [link_id])).get(link_id)
         if not link or not caller.sees(link) or link.deleted_at:
             raise NotFound("This report is not shared, or no longer is.")
-        return replace(edits.tombstone(link, link.created_at), created_by="", other_codes=())
+        bare = replace(edits.tombstone(link, link.created_at), created_by="", other_codes=())
+        return replace(bare, track_conversions=link.track_conversions and share.revenue)
 
     def address(self, caller: Caller, link: Link) -> str:
         """A guest is not told a code whose secrecy protects its destination."""
@@ -73,7 +76,10 @@ class ReportService:
         caller.require("guest")
         query = confined(caller, query)
         asked = await self._scopes.for_history(query)
-        report = await stats.report(self._history, asked, datetime.now(UTC))
+        if caller.share and not caller.share.revenue:
+            report = await stats.report(self._history, asked, datetime.now(UTC))
+        else:
+            report = await self._conversions.report(asked)
         lost = await self._losses.within(query)
         notes = self._caveats(lost)
         if await catalog.any_cached(self._database, catalog.in_scope(query)):
@@ -96,10 +102,13 @@ class ReportService:
     def _named(self, caller: Caller, row: Row, link: Link | None) -> Row:
         if not link or not caller.sees(link):
             return row
-        counts, url = (row.value, row.clicks, row.visitors), self.address(caller, link)
-        if caller.share:
-            return LinkRow(*counts, "", None, url, None)
-        return LinkRow(*counts, link.code, link.domain or None, url, link.title)
+        return LinkRow(
+            **asdict(row),
+            short_url=self.address(caller, link),
+            code="" if caller.share else link.code,
+            domain=None if caller.share else link.domain or None,
+            title=None if caller.share else link.title,
+        )
 
     async def live(self, caller: Caller, link: Link) -> LiveCounts:
         is_shared = caller.share and caller.share.link_id == link.id
@@ -125,6 +134,7 @@ class ReportService:
 
     async def sql(self, caller: Caller, query: str) -> SqlResult:
         caller.require("read")
+        await self._conversions.catch_up()
         everything = StatsQuery(workspace=caller.workspace)
         workspace = (await self._scopes.for_history(everything)).workspace
         result = await run_sql(self._history, query, workspace)

@@ -15,6 +15,7 @@ import pytest
 from tests.backup.views import BASE_URL, DOMAIN, PASSWORD, observe, redirects
 from tests.dashboard.browsing import Client
 from tests.install import CHROME, Api, Install, eventually
+from tests.team.spaces import hop_id_of
 
 IPHONE = (
     "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 "
@@ -74,6 +75,10 @@ def _fill(source):
     api.ok("POST", "/urls", {"long_url": "example.com", "tags": ["quiet"]}, workspace="agency")
     Client(source).join(api.ok("POST", "/invitations", {"email": "a@example.com"})["url"]).close()
     api.ok("POST", "/shares", {"tag": "quiet"})
+    source.shorten(custom_alias="selling", track_conversions=True, tags=["quiet"])
+    sale = {"id": "1", "click_id": hop_id_of(source.visit("selling")), "customer_id": "c"}
+    api.ok("POST", "/conversions", sale | {"amount": 1999, "currency": "EUR"})
+    eventually(lambda: api.ok("GET", "/conversions")["items"][0]["browser"])
     keys = {r: api.ok("POST", "/keys", {"name": r, "role": r})["key"] for r in ("read", "write")}
     keys["revoked"] = api.ok("POST", "/keys", {"name": "revoked", "role": "admin"})["key"]
     api.ok("DELETE", "/keys/revoked")

@@ -42,6 +42,7 @@ def observe(install):
         "domains": api.ok("GET", "/domains"),
         "workspaces": api.ok("GET", "/workspaces"),
         "elsewhere": _pages(api, "/urls", workspace="agency"),
+        "conversions": api.ok("GET", "/conversions"),
         "members": api.ok("GET", "/members"),
         "shares": [share["url"].rpartition("/")[2] for share in api.ok("GET", "/shares")["items"]],
         "history": _pages(api, "/urls/new-name/history"),

@@ -6,12 +6,21 @@ import sys
 from pathlib import Path
 
 from tests.install import Install
+from tests.receiver import Receiver
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 # One JSON value on one line is JSON Lines.
 HOOKS = """
 import schemathesis
 schemathesis.serializer.alias("application/x-ndjson", "application/json")
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    # Hopcount must call no address that was generated.
+    if isinstance(case.body, dict):
+        case.body.pop("check_destinations", None)
+        if "/webhooks" in case.path and "url" in case.body:
+            case.body["url"] = "{receiver}"
 """
 
 
@@ -34,10 +43,11 @@ def _run(hop, key, *options):
 
 
 def test_schemathesis_finds_nothing(shape, tmp_path):
-    with Install(tmp_path, **shape(), WORKERS=1) as hop:
+    settings = {**shape(), "WORKERS": 1, "OUTBOUND_NETWORKS": "127.0.0.1"}
+    with Receiver() as receiver, Install(tmp_path, **settings) as hop:
         hop.start().shorten(custom_alias="known")
         (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.code" = "known"\n')
-        (tmp_path / "hooks.py").write_text(HOOKS)
+        (tmp_path / "hooks.py").write_text(HOOKS.format(receiver=receiver.url))
         edge = hop.api.ok("POST", "/keys", {"name": "an edge", "role": "edge"})["key"]
         _run(hop, edge, "--include-path-regex=/edge/")
         # Deleting would hide "known" from the rest.

@@ -15,6 +15,7 @@ def routes(method, link_id):
     for page in PAGES:
         if page.method == method and not page.path.startswith(OPEN):
             path = page.path.replace("{id:[0-9]{1,18}}", str(link_id))
+            path = path.replace("{webhook_id:[0-9]{1,18}}", "1")
             choice = re.search(r"\{\w+:(.*)\}", path)
             yield from (
                 (path.replace(choice[0], c) for c in choice[1].split("|")) if choice else [path]
@@ -102,7 +103,7 @@ def test_a_read_key_changes_nothing(site, new_key):
         assert closed == {
             *(f"/links/{page}" for page in ("new", f"{link['id']}/edit", f"{link['id']}/handover")),
             *("/import", "/handover", "/shares", "/keys", "/people", "/workspaces", "/audit"),
-            "/abuse",
+            *("/abuse", "/webhooks", "/webhooks/1"),
         }
         assert "Shorten" not in text_of(reader.get("/"))
 

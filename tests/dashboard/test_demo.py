@@ -24,6 +24,7 @@ def test_the_demo_fills_itself_ticks_and_leaves_nothing(fresh):
             assert all(len(rows) > 1 for rows in report["by"].values())
             assert len(api.ok("GET", "/members")["items"]) == 3
             assert api.ok("GET", "/stats", workspace="agency")["clicks"] > 100
+            assert report["conversions"] > 500 and set(report["revenue"]) == {"EUR", "USD"}
             before = api.ok("GET", "/urls/launch/live")["clicks"]
             eventually(lambda: api.ok("GET", "/urls/launch/live")["clicks"] > before)
     finally:

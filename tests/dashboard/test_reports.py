@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from dashboard.sql_page import EXAMPLES
 from tests.dashboard.browsing import bars, check_looks, settle, sign_in
 from tests.install import CHROME, Api, eventually
+from tests.team.spaces import hop_id_of
 
 MARKUP = "<img src=x onerror=alert(1)>'\"</script>"
 GERMANY, BRITAIN, MALTA = "192.0.2.1", "198.51.100.1", "203.0.113.1"
@@ -167,7 +168,10 @@ def test_erasing_clicks_and_releasing_a_code(site, admin):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_each_example_query_has_rows(admin, busy, name):
+def test_each_example_query_has_rows(site, admin, busy, name):
+    click_id = hop_id_of(site.visit(site.shorten(track_conversions=True)["code"]))
+    sale = {"id": name, "click_id": click_id, "amount": 100, "currency": "EUR"}
+    site.api.ok("POST", "/conversions", sale)
     response = admin.submit("/sql", query=EXAMPLES[name])
     assert response.status_code == 200
     assert "<td" in response.text

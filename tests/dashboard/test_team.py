@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.browsing import PASSWORD, check_looks, settle, sign_in
-from tests.install import Install
+from tests.install import CHROME, Install
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +44,14 @@ def test_a_colleague_is_invited_joins_and_signs_in_again(site, page):
     expect(page.get_by_role("heading")).to_have_text("This link no longer works")
 
     page.context.clear_cookies()
+    page.set_extra_http_headers({"User-Agent": CHROME})  # A headless one counts as a bot.
     page.goto(f"{site.api_url}/account")
     check_looks(page, "sign-in")
     page.get_by_label("Email address").fill(email)
     page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
     expect(page.get_by_label("Your name")).to_have_value("<b>Zoë</b>")
-    expect(page.get_by_text("on Linux")).to_have_count(2)
+    expect(page.get_by_text("Chrome on")).to_have_count(1)
     check_looks(page, "account")
 
 
@@ -116,7 +117,7 @@ def test_a_guest_watches_a_shared_report(site, page, kind):
         page.get_by_label("More actions").click()
     else:
         page.goto(f"{site.api_url}/analytics?tag=shared tag")
-    page.get_by_role("link", name="Share").click()
+    page.locator("a[href^='/shares?']").click()
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Share report").dblclick()
     url = page.locator("#new-share").inner_text()

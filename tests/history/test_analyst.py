@@ -205,7 +205,7 @@ async def test_the_manual_s_ten_queries_find_something(ch):
     await write_clicks(ch, [*hits, click(now, **BOT)])
     made = {"created_at": now - timedelta(100), "tags": ("newsletter",)}
     await write_links(ch, [link(external_id="7", **made), link(OTHER, code="idle", **made)])
-    queries = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
+    queries = re.findall(r"```sql\n(.*?)```", MANUAL.partition("### Ten")[2], re.DOTALL)
     assert len(queries) == 10
     for sql in queries:
         assert (await run_sql(ch, sql)).rows, sql

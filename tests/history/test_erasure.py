@@ -39,6 +39,7 @@ async def test_nothing_is_rewritten_when_there_is_nothing_to_expire(ch):
     await write_clicks(ch, [click()])
     await expire(ch, NOW - TICK)
     mutations = "SELECT 1 FROM system.mutations WHERE database = currentDatabase()"
+    mutations += " AND command ILIKE '%DELETE%'"
     assert await on_holders(ch, mutations) == []
     assert await stored_rows(ch) == 1
 

@@ -69,19 +69,24 @@ async def test_the_json_of_a_report(ch):
     ]
     await write_clicks(ch, [*people, click(noon, visitor=2, **BOT)])
     found = await ask(ch, LINK, tz="Europe/Berlin", by="country")
+    gains = {"conversions": 0, "conversion_rate": None, "revenue": {}}
     assert msgspec.json.decode(msgspec.json.encode(found)) == {
+        "lost": None,
+        "notes": [],
+        "experiments": [],
+        **gains,
         "clicks": 3,
         "visitors": 1,
         "bots": 1,
         "interval": "day",
         "series": [
-            {"start": "2026-10-25T00:00:00+02:00", "clicks": 3, "visitors": 1},
-            {"start": "2026-10-26T00:00:00+01:00", "clicks": 0, "visitors": 0},
+            {"start": "2026-10-25T00:00:00+02:00", "clicks": 3, "visitors": 1, **gains},
+            {"start": "2026-10-26T00:00:00+01:00", "clicks": 0, "visitors": 0, **gains},
         ],
         "by": {
             "country": [
-                {"value": "DE", "clicks": 2, "visitors": 1},
-                {"value": None, "clicks": 1, "visitors": 0},
+                {"value": "DE", "clicks": 2, "visitors": 1, **gains},
+                {"value": None, "clicks": 1, "visitors": 0, **gains},
             ]
         },
         "other": {"country": 0},

@@ -56,8 +56,8 @@ async def test_no_rows(database):
 async def test_a_duplicate_undoes_the_whole_write(database):
     with pytest.raises(exc.IntegrityError):
         async with database.write() as write:
-            await write.insert(link_tags, [("kept?", 1)])
-            await write.insert(link_tags, [(1, "a"), (1, "a")], ["link_id", "tag"])
+            await write.insert(link_tags, [("kept?", 1, "w")])
+            await write.insert(link_tags, [(1, "a", "w")] * 2, ["link_id", "tag", "workspace"])
     assert await database.rows(select(link_tags)) == []
 
 
@@ -66,13 +66,13 @@ async def test_a_database_that_cannot_take_the_rows_is_unavailable(database):
     with pytest.raises(Unavailable, match=r"read.?only"):
         async with database.write() as write:
             await write.connection.exec_driver_sql(refuse)
-            await write.insert(link_tags, [("a", 1)])
+            await write.insert(link_tags, [("a", 1, "w")])
 
 
 async def test_among_takes_more_texts_than_a_statement_has_parameters(database):
     odd = ["1", "01", "null", 'a"b\\', "{é,}"]
     async with database.write() as write:
-        await write.insert(link_tags, [(tag, 1) for tag in [*odd, "other"]])
+        await write.insert(link_tags, [(tag, 1, "w") for tag in [*odd, "other"]])
     query = select(link_tags.c.tag).where(among(link_tags.c.tag, "tags"))
     found = await database.rows(query, {"tags": odd + [f"n{n}" for n in range(40_000)]})
     assert sorted(row.tag for row in found) == sorted(odd)

@@ -140,7 +140,7 @@ def test_clicks_of_version_1_are_read_whole():
     )
     [click] = clicks(Enriched.decode(record))
     values = msgspec.structs.asdict(click)
-    rest = {name: value for name, value in values.items() if value not in (name, "")}
+    rest = {name: value for name, value in values.items() if value not in (name, "", 0)}
     assert sum(value == name for name, value in values.items()) == 18
     assert rest == dict(link_id=1, time=2, segment=9, position=4, visitor=2**64 - 1, qr=True)  # noqa: C408
 

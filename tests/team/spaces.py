@@ -1,9 +1,14 @@
 """A workspace of a test's own."""
 
+import re
 import secrets
 
 from tests.dashboard.browsing import Client
 from tests.install import Api, eventually
+
+
+def hop_id_of(response):
+    return re.search("[?&]hop_id=([^&#]+)", response.headers["Location"])[1]
 
 
 def new_email():
@@ -38,6 +43,13 @@ class Space:
 
     def sql(self, query):
         return self.api.ok("POST", "/sql", {"query": query})["rows"]
+
+    def convert(self, click_id=None, **fields):
+        body = {"id": secrets.token_hex(6), "event": "sale", "click_id": click_id, **fields}
+        return self.api.post("/conversions", json=body)
+
+    def hook(self, receiver, *events, **fields):
+        return self.api.ok("POST", "/webhooks", {"url": receiver.url, "events": events, **fields})
 
     def counted(self, clicks):
         eventually(lambda: self.api.ok("GET", "/stats")["clicks"], clicks, seconds=60)

@@ -7,7 +7,7 @@ part that `Victim.known` lacks fails the test.
 import json
 import re
 import secrets
-from itertools import product
+from itertools import combinations_with_replacement, product
 from urllib.parse import quote
 
 import pytest
@@ -16,12 +16,13 @@ import requests
 from dashboard.app import PAGES
 from tests.contract.checks import problem, settle
 from tests.dashboard.browsing import Client
-from tests.install import CHROME, eventually
-from tests.team.spaces import Space, new_email
+from tests.install import CHROME, eventually, free_port
+from tests.team.spaces import Space, hop_id_of, new_email
 
 # It is in all that the victim stores, and in nothing that is sent against it.
 SECRET = "classified"
 READS = ("/urls", "/stats", "/keys", "/members", "/invitations", "/domains", "/shares", "/audit")
+READS += ("/conversions", "/webhooks")
 
 
 class Victim:
@@ -29,6 +30,7 @@ class Victim:
         self.space, api, name = space, space.api, f"v{secrets.token_hex(4)}"
         api.ok("POST", "/domains", {"name": f"{name}.example", "root_url": f"{SECRET}.example"})
         fields = {"title": SECRET, "tags": [name, SECRET], "external_id": name}
+        fields["track_conversions"] = True
         self.link = space.shorten(f"https://example.com/{SECRET}", custom_alias=name, **fields)
         space.shorten(f"https://example.com/{SECRET}", domain=f"{name}.example", custom_alias=name)
         api.ok("PATCH", f"/urls/{name}", {"long_url": f"https://example.com/{SECRET}/2"})
@@ -39,8 +41,12 @@ class Victim:
         share = api.ok("POST", "/shares", {"code": name})
         settle()
         for _ in range(3):
-            space.site.visit(f"{name}?utm_source={SECRET}")
+            click_id = hop_id_of(space.site.visit(f"{name}?utm_source={SECRET}"))
+        assert space.convert(click_id, event=SECRET, customer_id=name).ok
+        address = f"http://127.0.0.1:{free_port()}/{SECRET}"
+        hook = api.ok("POST", "/webhooks", {"url": address, "events": ["link.broken"]})
         eventually(lambda: api.ok("GET", f"/urls/{name}/stats")["clicks"], 3, seconds=60)
+        eventually(lambda: api.ok("GET", "/conversions")["items"][0]["utm_source"], SECRET)
         self.known = {
             **dict.fromkeys(("code", "tag", "q", "name", "external_id", "custom_alias"), name),
             **dict.fromkeys(("created_by", "actor", "to_owner"), api.name),
@@ -49,6 +55,9 @@ class Victim:
             **dict.fromkeys(("share_id", "made"), share["id"]),
             **dict.fromkeys(("report_id", "edge_id"), "1"),
             "session_id": api.ok("GET", "/sessions")["items"][0]["id"],
+            "webhook_id": hook["id"],
+            "click_id": click_id,
+            "customer_id": name,
             "email": self.person.email,
             "domain": f"{name}.example",
         }
@@ -57,7 +66,7 @@ class Victim:
     def state(self):
         answers = {path: self.space.api.ok("GET", path) for path in (*READS, "/sessions")}
         answers["/stats"] = answers["/stats"]["clicks"]
-        return answers, self.person.is_signed_in
+        return answers | {"signed in": self.person.is_signed_in}
 
 
 @pytest.fixture(params=["default", "another"])
@@ -79,15 +88,18 @@ def leaks(response, victim, rival):
 def bodies(operation, spec, known):
     """Its required fields, and then with each field that can name something of the victim's."""
     content = operation.get("requestBody", {}).get("content", {})
-    if "$ref" not in (schema := content.get("application/json", {}).get("schema", {})):
+    schema = content.get("application/json", {}).get("schema", {})
+    if not (schema := next((s for s in schema.get("anyOf", [schema]) if "$ref" in s), None)):
         return [None]
     schema = spec["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
     usual = {"long_url": "example.com", "role": "read", "reason": "x", "status": "blocked"}
     usual |= {"query": "SELECT * FROM links", "title": "taken over", "root_url": "example.com"}
+    usual |= {"events": ["link.broken"], "url": "http://127.0.0.1:9/"}
+    usual |= {"since": "2026-01-01T00:00:00Z", "id": "rival"}
     least = {n: usual.get(n, known.get(n)) for n in schema.get("required", ())}
     least |= {n: usual[n] for n in usual.keys() & schema["properties"].keys()}
     named = [{n: known[n]} for n in known.keys() & schema["properties"].keys()]
-    return [least, *(least | one | two for one, two in product(named, named))]
+    return [least, *(least | one | two for one, two in combinations_with_replacement(named, 2))]
 
 
 def test_no_route_reaches_another_workspace(site, sides):
@@ -100,12 +112,11 @@ def test_no_route_reaches_another_workspace(site, sides):
         parts = known | ({"name": known["domain"]} if template.startswith("/domains") else {})
         path = re.sub(r"{(\w+)}", lambda m, parts=parts: quote(str(parts[m[1]])), template)
         for method, operation in methods.items():
-            names = {p["name"] for p in operation["parameters"] if p["in"] == "query"}
+            parameters = operation["parameters"]
+            names = {p["name"] for p in parameters if p["in"] == "query"}
             queries = [{}, *({name: known[name]} for name in names & known.keys())]
             queries += [{"by": "link,utm_source"}] * ("by" in names)
-            formats = (
-                p["schema"]["enum"] for p in operation["parameters"] if p["name"] == "format"
-            )
+            formats = (p["schema"]["enum"] for p in parameters if p["name"] == "format")
             queries += [{"format": each} for choices in formats for each in choices]
             for query, body in product(queries, bodies(operation, spec, known)):
                 response = rival.api.request(method, path, params=query, json=body)
@@ -129,6 +140,8 @@ def undo(rival, method, path, response):
             rival.api.delete(f"/invitations/{each['email']}")
     if response.ok and (method, path) == ("post", "/keys"):
         rival.api.ok("DELETE", f"/keys/{response.json()['name']}")
+    if response.ok and (method, path) == ("post", "/webhooks"):
+        rival.api.ok("DELETE", f"/webhooks/{response.json()['id']}")
 
 
 def test_no_page_reaches_another_workspace(site, sides):
@@ -142,7 +155,7 @@ def test_no_page_reaches_another_workspace(site, sides):
             *("withdraw", "rename", "delete", "end", "code", "tag", "workspace"),
         )
     ]
-    forms += [{"query": f"SELECT * FROM {view}"} for view in ("links", "clicks", "destinations")]
+    forms += [{"query": f"SELECT * FROM {view}"} for view in ("links", "clicks", "conversions")]
     queries = [{}, *({name: value} for name, value in known.items())]
     for rival in rivals:
         person = rival.person("manage")
@@ -152,6 +165,7 @@ def test_no_page_reaches_another_workspace(site, sides):
             if page.path.startswith(("/sign-", "/welcome/", "/shared/")):
                 continue
             template = page.path.replace("{id:[0-9]{1,18}}", str(known["id"]))
+            template = template.replace("{webhook_id:[0-9]{1,18}}", str(known["webhook_id"]))
             choice = re.search(r"\{\w+:(.*)\}", template)
             assert choice or "{" not in template
             is_theirs = template != page.path
@@ -174,6 +188,7 @@ def test_no_page_reaches_another_workspace(site, sides):
 ATTEMPTS = (
     "SELECT * FROM links",
     "SELECT * FROM destinations",
+    "SELECT * FROM conversions",
     "SELECT * FROM hits UNION ALL SELECT * FROM hits AS h",
     "SELECT * FROM {database}.clicks",
     "SELECT (SELECT groupArray(long_url) FROM links)",

@@ -1,4 +1,4 @@
-"""The change log, edges, lost clicks, a smaller search, and what a team needs."""
+"""The change log, edges, lost clicks, a smaller search, teams, conversions and webhooks."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -39,6 +39,8 @@ def upgrade() -> None:
     _add_workspaces()
     _add_people()
     _add_audit()
+    _add_conversions()
+    _add_webhooks()
     _add_change_log()
     _table(
         "edges",
@@ -123,11 +125,12 @@ def _add_workspaces() -> None:
     workspaces = _table(
         "workspaces",
         _texts("slug"),
-        {"name": sa.Text, "created_at": _TIME, "moved": sa.BigInteger},
-        {"deleted_at": _TIME},
+        {"name": sa.Text, "created_at": _TIME, "moved": sa.BigInteger}
+        | {"check_destinations": sa.Boolean},
+        {"deleted_at": _TIME, "round_began": _TIME, "checked_through": sa.BigInteger},
     )
     first = {"slug": "default", "name": "Default", "created_at": datetime.now(UTC), "moved": 0}
-    op.bulk_insert(workspaces, [first])
+    op.bulk_insert(workspaces, [first | {"check_destinations": False}])
     _set_aside("link_tags")
     _table("link_tags", _texts("workspace tag") | {"link_id": sa.BigInteger}, {}, {})
     _set_aside("keys")
@@ -178,7 +181,7 @@ def _add_people() -> None:
     _table(
         "shares",
         {"id": _ID},
-        _texts("token workspace created_by") | {"created_at": _TIME},
+        _texts("token workspace created_by") | {"created_at": _TIME, "revenue": sa.Boolean},
         _texts("tag password_hash") | {"link_id": sa.BigInteger, "expires_at": _TIME},
     )
     kept = "digest, key_digest, ends_at"
@@ -220,6 +223,56 @@ def _add_audit() -> None:
             urls = [url for url in (fallback, *(arm.get("url") for arm in arms)) if url]
             rows.append({"revision": revision, "link_id": after, "urls": urls})
         op.bulk_insert(destinations, rows)
+
+
+def _add_conversions() -> None:
+    _table(
+        "conversions",
+        {"revision": _ID},
+        _texts("origin id event")
+        | dict.fromkeys(["link_id", "click_time", "token"], sa.BigInteger)
+        | {"time": _TIME},
+        _texts("customer_id currency") | {"amount": sa.BigInteger},
+    )
+    _run(
+        "CREATE UNIQUE INDEX conversions_by_id ON conversions (id, origin)",
+        "CREATE INDEX conversions_by_customer ON conversions (customer_id)",
+        "CREATE INDEX conversions_by_link ON conversions (link_id, revision)",
+        "ALTER TABLE links ADD COLUMN track_conversions BOOLEAN NOT NULL DEFAULT FALSE",
+    )
+
+
+def _add_webhooks() -> None:
+    _table(
+        "webhooks",
+        {"id": _ID},
+        _texts("workspace url format secret")
+        | {"events": sa.JSON, "batch_size": sa.Integer, "created_at": _TIME},
+        _texts("tag paused old_secret") | {"link_id": sa.BigInteger, "rotated_at": _TIME},
+    )
+    _table(
+        "webhook_cursors",
+        {"webhook_id": sa.BigInteger, "stream": sa.Text},
+        _texts("cursor"),
+        _texts("pending holder") | {"failing_since": _TIME, "held_until": _TIME},
+    )
+    _table(
+        "deliveries",
+        {"webhook_id": sa.BigInteger, "id": sa.BigInteger},
+        _texts("message_id type")
+        | {"time": _TIME, "events": sa.Integer, "milliseconds": sa.Integer},
+        _texts("error stream after through") | {"status": sa.Integer},
+    )
+    _table(
+        "failed_checks",
+        {"link_id": _ID},
+        {"url": sa.Text, "failures": sa.Integer, "checked_at": _TIME},
+        {},
+    )
+    _run(
+        "ALTER TABLE links ADD COLUMN broken TEXT",
+        "CREATE INDEX links_broken ON links (id) WHERE broken IS NOT NULL",
+    )
 
 
 def _add_change_log() -> None:

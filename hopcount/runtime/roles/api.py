@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import partial
 
 from api.app import create_app
@@ -13,18 +14,22 @@ from hopcount.runtime.backends import Backends
 from hopcount.runtime.preparation import migrate_history
 from hopcount.runtime.roles import Child
 from hopcount.runtime.roles.ship import ship
+from links.checks import Checker
 from links.domains import Domains
 from links.screening.sweep import Sweep
 from resilience.connections import LEAVING_SECONDS
 from resilience.limiter import Limiter
+from resilience.outbound import Outbound
 from resilience.retry import Job, every
 from schemas.problems import Unavailable
 from services import losses, upkeep
 from services.application import Options, create_services
 from services.cdn import CdnPurger
+from services.conversion_copy import ConversionCopy
 from services.health import CHECK_SECONDS, Health
 from services.link_copy import LinkCopy
 from services.stores import Stores
+from services.webhooks.dispatcher import POLL_SECONDS
 
 _HOUR = 3600
 
@@ -38,6 +43,8 @@ async def _deliver(child: Child, backends: Backends, segments: Sequence[bytes]) 
 
 def _stores(child: Child, backends: Backends) -> Stores:
     settings = child.settings
+    outbound = Outbound(settings.outbound_networks)
+    backends.push_async_callback(outbound.close)
     return Stores(
         database=backends.database,
         history=backends.history,
@@ -45,6 +52,9 @@ def _stores(child: Child, backends: Backends) -> Stores:
         kafka=backends.kafka,
         domains=Domains(backends.database, settings.short_base, settings.allowed_schemes),
         link_copy=LinkCopy(backends.database, backends.history),
+        conversion_copy=ConversionCopy(backends.database, backends.history),
+        keep_history=settings.history_days,
+        outbound=outbound,
         enricher=backends.enricher,
         deliver=partial(_deliver, child, backends),
         losses=losses.Losses(backends.database, backends.folder.losses),
@@ -66,8 +76,18 @@ async def run(child: Child) -> None:
         database, history = stores.database, stores.history
         purgers = [CdnPurger(database, url) for url in settings.cdn_urls]
         health = Health(stores, backends.locator, child.processes.waiting, purgers)
+        limiter = Limiter(child.secret, backends.redis)
+        options = Options(backends.proxies, settings.create_rate, settings.api_key, settings.sso)
+        services, webhooks = create_services(stores, health, screen, limiter, options)
+        backends.push_async_callback(webhooks.close)
+        checker = Checker(database, stores.outbound, timedelta(seconds=settings.check_seconds))
         jobs: list[tuple[float, str, Job]] = [
             (0.5, "link_copy", stores.link_copy.catch_up),
+            (0.5, "conversion_copy", stores.conversion_copy.catch_up),
+            (0.25, "conversion_clicks", stores.conversion_copy.match),
+            (POLL_SECONDS, "webhooks", webhooks.poll),
+            (POLL_SECONDS, "webhook_clicks", webhooks.poll_clicks),
+            (min(60, settings.check_seconds / 24), "destination_checks", checker.run),
             (CHECK_SECONDS, "health", health.check),
             (losses.CHECK_SECONDS, "reading_losses", stores.losses.check),
             (_HOUR, "purge", partial(upkeep.purge_links, database, settings.purge_expired_days)),
@@ -77,13 +97,11 @@ async def run(child: Child) -> None:
         if screen.blocklists or screen.google:
             jobs.append((screening.SWEEP_SECONDS, "sweep", Sweep(database, screen).run))
         if keep := settings.history_days:
-            jobs.append((_HOUR, "retention", partial(upkeep.expire_history, history, keep)))
+            expire = partial(upkeep.expire_history, database, history, keep)
+            jobs.append((_HOUR, "retention", expire))
         for job in jobs:
             tasks.create_task(every(*job))
 
-        limiter = Limiter(child.secret, backends.redis)
-        options = Options(backends.proxies, settings.create_rate, settings.api_key, settings.sso)
-        services = create_services(stores, health, screen, limiter, options)
         app = create_app(services, child.processes.probed, settings.dashboard_url)
         mount(app)
         # With the embedded history, the next API can begin only when this one has gone.

@@ -1,0 +1,1 @@
+"""Pushing a workspace's events to its own servers."""

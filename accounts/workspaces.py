@@ -7,7 +7,17 @@ from sqlalchemy import delete, insert, select, update
 
 from accounts import audit, names
 from database.connection import Database, Write
-from database.tables import domains, keys, links, members, shares, tickets, webhooks, workspaces
+from database.tables import (
+    domains,
+    keys,
+    links,
+    members,
+    saved_queries,
+    shares,
+    tickets,
+    webhooks,
+    workspaces,
+)
 from schemas.caller import no_workspace
 from schemas.problems import Conflict, Invalid, Taken
 from schemas.workspace import DEFAULT_WORKSPACE, INSTALL, NewWorkspace, Workspace, WorkspacePatch
@@ -94,6 +104,6 @@ async def remove(database: Database, slug: str, actor: str) -> None:
         await write.execute(
             update(keys).filter_by(workspace=slug, revoked_at=None).values(revoked_at=now)
         )
-        for table in (members, tickets, shares, webhooks):
+        for table in (members, tickets, shares, webhooks, saved_queries):
             await write.execute(delete(table).filter_by(workspace=slug))
         await audit.record(write, INSTALL, actor, "workspace.deleted", slug)

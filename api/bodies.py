@@ -1,6 +1,7 @@
 """The bodies of requests and responses."""
 
 import asyncio
+from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
@@ -39,12 +40,17 @@ def _too_large(limit: int) -> TooLarge:
     return TooLarge(f"The body is larger than {limit:,} bytes.")
 
 
+def _attachment(name: str) -> str:
+    plain = f'filename="{name}"' if name.isascii() else f"filename*=UTF-8''{quote(name)}"
+    return f"attachment; {plain}"
+
+
 async def send_download(request: web.Request, download: Download) -> web.StreamResponse:
     first = await anext(download.chunks)
     response = web.StreamResponse(
         headers={
             "Content-Type": f"{MEDIA_TYPES[download.kind]}; charset=utf-8",
-            "Content-Disposition": f'attachment; filename="{download.name}.{download.kind}"',
+            "Content-Disposition": _attachment(f"{download.name}.{download.kind}"),
         }
     )
     if download.notes:

@@ -8,14 +8,15 @@ from msgspec import Meta, Struct
 from multidict import MultiDict
 
 from api.bodies import json_response, send_download
-from api.endpoints import Call, Routes, parameter
+from api.endpoints import Call, Routes
+from api.filters import described
 from api.uploads import NDJSON, PROGRESS, answer_upload
 from schemas.click import ClickPage
 from schemas.decoding import from_text
-from schemas.dimensions import DIMENSIONS
 from schemas.problems import Invalid
+from schemas.stats import check_names
 from services.downloads import MEDIA_TYPES
-from services.reports.clicks import FILTERS, ClickQuery
+from services.reports.clicks import CHOICES, ClickQuery
 from services.transfer.click_import import ClickOptions, ClickSummary
 from services.transfer.click_rows import ClickLine
 
@@ -31,30 +32,17 @@ class Paging(Struct, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] | None = None
 
 
-_PARAMETERS = (*Paging.__struct_fields__, *FILTERS)
-_SCHEMAS: dict[str, dict[str, object]] = {
-    "format": {"enum": ["json", *MEDIA_TYPES]},
-    "limit": {"type": "integer", "minimum": 1, "maximum": MAX_PAGE},
-    "bots": {"type": "boolean"},
-    "qr": {"type": "boolean"},
-    "link": {"type": "integer", "minimum": 1},
-    "tz": {"examples": ["Europe/Berlin"]},
-}
-PARAMETERS = tuple(parameter(name, "query", **_SCHEMAS.get(name, {})) for name in _PARAMETERS)
+_SINGLE = (*Paging.__struct_fields__, *CHOICES)
+PARAMETERS = described(_SINGLE)
 
 
 async def chosen_clicks(call: Call) -> tuple[Paging, ClickQuery]:
     given = call.query
-    for name in given:
-        if name not in _PARAMETERS:
-            valid = ", ".join(_PARAMETERS)
-            raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
-        if len(given.getall(name)) > 1 and name not in DIMENSIONS:
-            raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
+    check_names(given, _SINGLE)
     paging = from_text(given, Paging)
     if paging.format != "json" and (paging.cursor or paging.limit):
         raise Invalid("A file holds every row, so it takes no cursor or limit.", field="format")
-    filters = MultiDict((name, value) for name, value in given.items() if name in FILTERS)
+    filters = MultiDict(pair for pair in given.items() if pair[0] not in Paging.__struct_fields__)
     return paging, await call.services.clicks.query(call.caller, filters)
 
 

@@ -6,41 +6,32 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from api.bodies import json_response, send_download
-from api.endpoints import Call, Routes, parameter
+from api.endpoints import Call, Routes
+from api.filters import described
 from api.link_routes import OnDomain
 from schemas.decoding import from_text
-from schemas.dimensions import DIMENSIONS
 from schemas.link import Erased, Erasure, Link
-from schemas.stats import INTERVALS, PARAMETERS, Report, SqlResult
+from schemas.saved_query import NewQuery, SavedQuery
+from schemas.stats import PARAMETERS, Report, SqlResult
 from services.downloads import MEDIA_TYPES
-from services.reports.flat import report_file
+from services.reports.flat import report_file, result_file
 from services.reports.live import LiveCounts
 
 routes = Routes()
 
-_SCHEMAS: dict[str, dict[str, object]] = {
-    "interval": {"enum": INTERVALS},
-    "format": {"enum": ["json", *MEDIA_TYPES]},
-    "limit": {"type": "integer", "minimum": 1},
-    "visitors": {"type": "boolean"},
-    "qr": {"type": "boolean"},
-    "link": {"type": "integer", "minimum": 1},
-    "tz": {"examples": ["Europe/Berlin"]},
-}
+_FILES = dict.fromkeys(MEDIA_TYPES.values(), bytes)
 _REPORT = {
-    "parameters": tuple(
-        parameter(name, "query", **_SCHEMAS.get(name, {}))
-        for name in (*PARAMETERS, "format", *DIMENSIONS)
-    ),
-    "produces": {
-        "application/json": Report,
-        **dict.fromkeys(MEDIA_TYPES.values(), bytes),
-    },
+    "parameters": described((*PARAMETERS, "format")),
+    "produces": {"application/json": Report, **_FILES},
 }
 
 
 class _Output(Struct):
-    format: Literal["json", "csv", "jsonl"]
+    format: Literal["json", "csv", "jsonl"] = "json"
+
+
+class SavedQueries(Struct, frozen=True):
+    items: list[SavedQuery]
 
 
 class Sql(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,10 +42,12 @@ async def _report(call: Call, link: Link | None) -> web.StreamResponse:
     parameters = call.query
     kind = from_text({"format": parameters.pop("format", "json")}, _Output).format
     reports = call.services.reports
-    report = await reports.report(call.caller, await reports.query(call.caller, parameters, link))
+    query = await reports.query(call.caller, parameters, link)
+    report = await reports.report(call.caller, query)
     if kind == "json":
         return json_response(report)
-    return await send_download(call.request, report_file(report, kind))
+    address = reports.address(call.caller, link) if link else None
+    return await send_download(call.request, report_file(report, kind, query, address))
 
 
 @routes.add("GET /stats", "read", **_REPORT)
@@ -95,7 +88,28 @@ async def erase_links(call: Call, body: Erasure) -> Erased:
     return await call.services.erasures.erase_links(call.caller, body)
 
 
-@routes.add("POST /sql", "read")
-async def query_history(call: Call, body: Sql) -> SqlResult:
+@routes.add("POST /sql", "read", produces={"application/json": SqlResult, **_FILES})
+async def query_history(call: Call, query: _Output, body: Sql) -> web.StreamResponse:
     """Run one SELECT on the views clicks, hits, links, conversions and destinations."""
-    return await call.services.reports.sql(call.caller, body.query)
+    result = await call.services.reports.sql(call.caller, body.query)
+    if query.format == "json":
+        return json_response(result)
+    return await send_download(call.request, result_file(result, query.format))
+
+
+@routes.add("GET /queries", "read")
+async def list_queries(call: Call) -> SavedQueries:
+    """The workspace's saved SQL, by name."""
+    return SavedQueries(await call.services.queries.all(call.caller))
+
+
+@routes.add("POST /queries", "write")
+async def save_query(call: Call, body: NewQuery) -> SavedQuery:
+    """Save SQL under a name, in place of what had that name."""
+    return await call.services.queries.save(call.caller, body)
+
+
+@routes.add("DELETE /queries/{name}", "write")
+async def delete_query(call: Call, name: str) -> None:
+    """Delete saved SQL."""
+    await call.services.queries.delete(call.caller, name)

@@ -2,32 +2,28 @@
 
 import argparse
 import platform
-import subprocess
-import sys
 
-from bench import click_files, edge, link_files, links, million, redirects, shards, stream, webhooks
+from bench import (
+    click_files,
+    edge,
+    history,
+    link_files,
+    links,
+    million,
+    redirects,
+    shards,
+    stream,
+    webhooks,
+)
 from hopcount.settings import usable_cores
-
-
-def history(options):
-    """Reports on a year of clicks"""
-    for clicks in (options.clicks // 10, options.clicks):
-        # The engine opens one folder in a process's life.
-        subprocess.run([sys.executable, "-m", "bench.history", f"--clicks={clicks}"], check=True)
-
 
 BENCHMARKS = {
     each.__name__: each
     for each in (
         *(redirects.viral, redirects.latency, redirects.misses, redirects.memory),
         *(stream.stream, stream.delay, links.creation, million.million, edge.edge),
-        *(
-            link_files.link_files,
-            click_files.click_files,
-            shards.shards,
-            webhooks.webhooks,
-            history,
-        ),
+        *(link_files.link_files, click_files.click_files, shards.shards),
+        *(webhooks.webhooks, history.history),
     )
 }
 

@@ -9,6 +9,7 @@ import msgspec
 from clickhouse import guard
 from clickhouse.confinement import confine
 from clickhouse.connection import ClickHouse, Refused
+from clickhouse.views import VIEWS
 from clickhouse.workloads import MAX_RESULT_BYTES, MAX_RESULT_ROWS, MIB
 from schemas.problems import Invalid
 from schemas.stats import SqlResult
@@ -31,6 +32,10 @@ _TOO_LARGE = (
     f"The result passes the limit of {MAX_RESULT_ROWS:,} rows or {MAX_RESULT_BYTES // MIB} MiB. "
     "Aggregate further, or add a LIMIT."
 )
+_OTHER_VERBS = {
+    *("insert", "update", "delete", "alter", "create", "drop", "truncate", "rename", "replace"),
+    *("optimize", "grant", "revoke", "set", "use", "system", "kill", "attach", "detach", "merge"),
+}
 # These errors are no fault of the query.
 _OF_THE_SERVER = {
     *("AUTHENTICATION_FAILED", "REQUIRED_PASSWORD", "ACCESS_DENIED"),
@@ -61,6 +66,8 @@ async def run_sql(ch: ClickHouse, query: str, workspace: str | None = None) -> S
         raise Invalid("The query is not valid UTF-8.", field="query")
     if len(query.encode()) > MAX_QUERY_BYTES:
         raise Invalid(f"The query is longer than {MAX_QUERY_BYTES:,} bytes.", field="query")
+    if described := _described(query):
+        return described
     [[tables, functions]] = await ch.rows("analyst", _CATALOG)
     catalog = guard.Catalog(ch.database, frozenset(tables), frozenset(functions))
     try:
@@ -79,6 +86,22 @@ async def run_sql(ch: ClickHouse, query: str, workspace: str | None = None) -> S
     if len(answer.data) > MAX_RESULT_ROWS:
         raise Invalid(_TOO_LARGE, field="query")
     return SqlResult([c.name for c in answer.meta], [c.type for c in answer.meta], answer.data)
+
+
+def _described(query: str) -> SqlResult | None:
+    """Answers for the views. Other statements are refused here, as some cannot be parsed."""
+    words = re.findall(r"\w+", re.sub(r"(?s)--[^\n]*|/\*.*?(\*/|$)", " ", query).lower())
+    match words:
+        case ["show", "tables" | "views"]:
+            return SqlResult(["name"], ["String"], [[view] for view in VIEWS])
+        case ["describe" | "desc", *_, view] if len(words) <= 4:
+            if view not in VIEWS:
+                raise guard.refusal(f"DESCRIBE takes one of {', '.join(VIEWS)}.")
+            rows: list[list[Any]] = [list(column[:3]) for column in VIEWS[view][0]]
+            return SqlResult(["name", "type", "comment"], ["String"] * 3, rows)
+        case [verb, *_] if verb in _OTHER_VERBS:
+            raise guard.refusal(guard.ONLY_SELECT)
+    return None
 
 
 async def _vetted(ch: ClickHouse, query: str, catalog: guard.Catalog, workspace: str | None) -> str:

@@ -44,22 +44,28 @@ def edges(first: int, last: int, interval: Interval, zone: ZoneInfo) -> list[int
     return found
 
 
+def offsets(first: int, last: int, zone: ZoneInfo) -> dict[int, int]:
+    """The zone's offset at `first`, and at each change of its clock up to `last`."""
+    changes = (_next_change(day, day + 86_400, zone) for day in range(first, last + 1, 86_400))
+    return {second: _offset(second, zone) for second in (first, *filter(None, changes))}
+
+
+def _offset(second: int, zone: ZoneInfo) -> int:
+    return int((datetime.fromtimestamp(second, zone).utcoffset() or timedelta()).total_seconds())
+
+
+def _next_change(start: int, end: int, zone: ZoneInfo) -> int | None:
+    if (before := _offset(start, zone)) == _offset(end, zone):
+        return None
+    return start + bisect_left(range(start, end), True, key=lambda s: _offset(s, zone) != before)
+
+
 def _clock_starts(first: int, size: int, zone: ZoneInfo) -> Iterator[int]:
     """A bucket ends when the wall clock reaches a round figure, or is changed."""
-
-    def offset(second: int) -> int:
-        return int(
-            (datetime.fromtimestamp(second, zone).utcoffset() or timedelta()).total_seconds()
-        )
-
     start = first - size
     while True:
-        before = offset(start)
-        end = start + size - (start + before) % size
-        if offset(end) != before:
-            end = start + bisect_left(range(start, end), True, key=lambda s: offset(s) != before)
-        yield end
-        start = end
+        end = start + size - (start + _offset(start, zone)) % size
+        yield (start := _next_change(start, end, zone) or end)
 
 
 def _calendar_starts(first: int, interval: Interval, zone: ZoneInfo) -> Iterator[int]:

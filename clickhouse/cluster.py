@@ -16,6 +16,10 @@ SHARD_KEYS = {
     "stored_links": "cityHash64(id)",
     "stored_destinations": "cityHash64(link_id)",
     "stored_conversions": "cityHash64(link_id, id)",
+    "rollup_days": "cityHash64(subject, day)",
+    "rollup_indexes": "cityHash64(subject)",
+    "rollup_totals": "cityHash64(link_id)",
+    "stored_base": "cityHash64(url)",
     "erasures": "cityHash64(link_id)",
     "history_migrations": "version",
 }

@@ -14,6 +14,8 @@ from typing import Any
 import msgspec
 
 from clickhouse.connection import ClickHouse
+from clickhouse.erasure import delete
+from clickhouse.migrate import stored_columns
 from clickhouse.replicas import outwait_replicas
 from clickhouse.scan import ROW_COLUMNS, scan
 from clickhouse.selection import Condition
@@ -62,6 +64,10 @@ async def load(ch: ClickHouse, folder: Path, columns: Mapping[str, Sequence[str]
     for number in range(index.pages):
         page = partial(_read_page, folder, number)
         await ch.insert("bulk", "incoming_hits", columns["incoming_hits"], page)
+    # Rollups would not notice hits that come with old stamps.
+    for table in await stored_columns(ch):
+        if table in ("rollup_indexes", "rollup_totals"):
+            await delete(ch, table, "1", {})
 
 
 async def is_empty(ch: ClickHouse) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from clickhouse.clock import floor_millis, instant
+from clickhouse.clock import floor_millis, from_millis, instant
 from clickhouse.cluster import change
 from clickhouse.connection import ClickHouse, Parameters
 from clickhouse.horizon import outwait_inserts
@@ -27,8 +27,23 @@ async def expire(ch: ClickHouse, through: datetime) -> None:
     await _remove(ch, [ALL_LINKS], through, "1", "least(time, click_time)")
 
 
+async def finish(ch: ClickHouse) -> None:
+    """Returns once no hit is left under a mark, even if its erasure was cut short."""
+    await outwait_inserts(ch)
+    marks = "SELECT link_id AS id, max(through) AS mark FROM erasures GROUP BY id"
+    sql = f"""
+        SELECT mark, groupUniqArray(link_id) FROM stored_hits JOIN ({marks}) AS own ON id = link_id
+        WHERE link_id IN (SELECT link_id FROM erasures) AND toUnixTimestamp64Milli(time) <= mark
+        GROUP BY mark
+    """
+    for mark, ids in await ch.rows("bulk", sql):
+        await erase_many(ch, ids, from_millis(mark))
+    for _, mark in await ch.rows("bulk", f"{marks} HAVING id = {ALL_LINKS}"):
+        await delete(ch, "stored_hits", f"time <= {instant('through')}", {"through": mark})
+
+
 async def forget_conversions(ch: ClickHouse, revisions: Sequence[int]) -> None:
-    await _delete(ch, "stored_conversions", f"revision IN {_IDS}", {"ids": list(revisions)})
+    await delete(ch, "stored_conversions", f"revision IN {_IDS}", {"ids": list(revisions)})
 
 
 async def forget_customer(ch: ClickHouse, workspace: str, customer_id: str) -> None:
@@ -40,7 +55,7 @@ async def forget_customer(ch: ClickHouse, workspace: str, customer_id: str) -> N
     parameters = {"customer": customer_id, "workspace": workspace}
     ids = [link_id for [link_id] in await ch.rows("bulk", sql, parameters)]
     theirs = f"link_id IN {_IDS} AND customer_id = {{customer:String}}"
-    await _delete(ch, "stored_conversions", theirs, {**parameters, "ids": ids})
+    await delete(ch, "stored_conversions", theirs, {**parameters, "ids": ids})
 
 
 async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> None:
@@ -51,7 +66,7 @@ async def forget_earlier_revisions(ch: ClickHouse, link_ids: Sequence[int]) -> N
 
 
 async def forget_destinations(ch: ClickHouse, link_ids: Sequence[int]) -> None:
-    await _delete(ch, "stored_destinations", f"link_id IN {_IDS}", {"ids": list(link_ids)})
+    await delete(ch, "stored_destinations", f"link_id IN {_IDS}", {"ids": list(link_ids)})
 
 
 async def forget_links(ch: ClickHouse, link_ids: Sequence[int]) -> None:
@@ -72,10 +87,10 @@ async def _remove(
     await outwait_replicas(ch, "write")
     await outwait_inserts(ch)  # Those that began before now may not have seen the mark.
     for table, time in (("stored_hits", "time"), ("stored_conversions", age)):
-        await _delete(ch, table, f"{links} AND {time} <= {instant('through')}", parameters)
+        await delete(ch, table, f"{links} AND {time} <= {instant('through')}", parameters)
 
 
-async def _delete(ch: ClickHouse, table: str, condition: str, parameters: Parameters) -> None:
+async def delete(ch: ClickHouse, table: str, condition: str, parameters: Parameters) -> None:
     # A mutation touches every part, so it is worth looking first.
     if await ch.rows("bulk", f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", parameters):
         # DELETE FROM would only hide the rows.

@@ -6,9 +6,8 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from clickhouse.connection import ClickHouse
+from clickhouse.groups import grouped, text_of, value_of
 from clickhouse.selection import selection
-from clickhouse.stats import grouped, text_of, value_of
-from schemas.dimensions import BOT_DIMENSIONS
 from schemas.stats import Bucket, Report, Row, StatsQuery
 
 Figures = TypeVar("Figures", Report, Bucket, Row)
@@ -23,30 +22,33 @@ def _with(figures: Figures, found: list[Any] | None) -> Figures:
 
 
 async def add_gains(ch: ClickHouse, query: StatsQuery, report: Report) -> Report:
-    chosen, groups = selection(query), grouped(query.by)
     starts = [int(bucket.start.timestamp()) for bucket in report.series]
-    parameters = {**chosen.parameters, "edges": starts, "limit": query.limit}
+    chosen, groups = selection(query), grouped(query, starts)
+    parameters = {**chosen.parameters, **groups.parameters, "limit": query.limit}
+    revenue = groups.each("sumMapIf(map(toString(currency), amount), {})", "currency != ''")
     shown = ["part <= 0"]
     for part, name in enumerate(query.by, 1):
         # As checksums, since a server limits the length of a parameter.
         parameters[f"shown{part}"] = [crc32(text_of(row.value).encode()) for row in report.by[name]]
         shown.append(f"part = {part} AND has({{shown{part}:Array(UInt32)}}, CRC32(value))")
     sql = f"""
-        WITH {groups.bucket}
-        SELECT {groups.columns}, countIf({_COUNTS}) AS counted,
-            uniqExactIf((link_id, click_time, token), {_COUNTS}),
-            sumMapIf(map(toString(currency), amount), currency != '')
-        FROM stored_conversions FINAL WHERE {chosen.sql} AND time >= {starts[0]}
+        WITH {groups.keys}
+        SELECT {groups.columns}, {groups.each("countIf({})", _COUNTS)} AS counted,
+            uniqExactIf((link_id, click_time, token), {_COUNTS}), {revenue}
+        FROM stored_conversions FINAL {groups.joins}
+        WHERE {chosen.sql} AND time >= {starts[0]}
         GROUP BY {groups.sets}
         ORDER BY {" OR ".join(shown)} DESC, counted DESC, value
         LIMIT {{limit:UInt32}} BY part, if(part = 0, value, '')
     """
     found = {(part, value): rest for part, value, *rest in await ch.rows("report", sql, parameters)}
-    by = {}
+    by = dict(report.by)
     for part, name in enumerate(query.by, 1):
+        if query.counts_bots(name):
+            continue
         rows = {text_of(row.value): row for row in report.by[name]}
         # A sale may come long after its click, so a value can have revenue and no clicks.
-        if not (report.other[name] or name in BOT_DIMENSIONS):
+        if not report.other[name]:
             for text in [text for each, text in found if each == part][: query.limit]:
                 rows.setdefault(text, Row(value_of(name, text), 0, 0 if query.visitors else None))
         by[name] = [_with(row, found.get((part, text))) for text, row in rows.items()][

@@ -29,6 +29,7 @@ _CLAUSES = {
     "settings_ast": "SETTINGS",
     "table_function": "A table function",
 }
+ONLY_SELECT = "Only a SELECT can be run."
 IN = re.compile("(global)?(not)?in", re.IGNORECASE)
 _TAKES_FUNCTION = re.compile("(array|map).+", re.IGNORECASE)
 
@@ -44,7 +45,7 @@ class Catalog(Struct, frozen=True):
 def check(tree: Node, catalog: Catalog) -> None:
     """Raises `Invalid` at the first thing that is not known to be harmless."""
     if tree["type"] not in _SELECTS:
-        raise refusal("Only a SELECT can be run.")
+        raise refusal(ONLY_SELECT)
     nodes = list(walk(tree))
     # A name that is no table can only mean what the query says, so scopes need no tracking.
     own = _own_names(nodes) - catalog.tables

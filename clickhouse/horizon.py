@@ -16,11 +16,13 @@ from schemas.problems import Unavailable
 _NOW = "toUnixTimestamp64Micro(now64(6))"
 # `now64` is fixed before `elapsed` is read, so the estimate of an insert's start errs early.
 # An insert that another server passed on has no current database, but names it.
+# One of rollups stores no hit, and may take long.
 _RUNNING = f"""
 SELECT {_NOW} AS now, now - toInt64(ceil(max(elapsed) * 1e6)) - 1000 AS settled
 FROM system.processes
 WHERE query_kind = 'Insert' AND (current_database = {{database:String}}
     OR NOT is_initial_query AND position(query, {{database:String}}))
+    AND NOT match(query, '^[[:space:]]*INSERT INTO [^ ]*rollup_')
 """
 _STUCK = "An insert into ClickHouse is stuck, so this must wait."
 

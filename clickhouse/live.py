@@ -1,7 +1,8 @@
 """The history's side of live counts: exact, and quick however many clicks a link has.
 
-A link's counts is remembered with the horizon at which it was complete. A read then asks only
-what has been stored since, and counts again from the earliest minute that this touches.
+A link's counts start from its stored total, and are remembered with the horizon at which they were
+complete. A read then asks only what has been stored since, and counts again from the earliest
+minute that this touches.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from clickhouse.clock import floor_millis, instant
 from clickhouse.connection import ClickHouse
 from clickhouse.erasure import ALL_LINKS
 from clickhouse.horizon import horizon
+from clickhouse.rollups.index import marks_sql
 from clickhouse.selection import PERSON
 from schemas.problems import Unavailable
 
@@ -25,18 +27,28 @@ SHARED_SECONDS = 1.0
 PATIENCE_SECONDS = 0.5
 
 _MINUTE = "intDiv(toUnixTimestamp64Milli(time), 60000)"
+_NEW = "version <= -{horizon:Int64}"
 _COUNT = f"""
-SELECT greatest({_MINUTE}, {{since:Int64}} - 1) AS minute, countIf({PERSON}), count()
+SELECT
+    greatest({_MINUTE}, {{since:Int64}} - 1) AS minute, countIf({PERSON}), countIf(NOT {PERSON}),
+    countIf({PERSON} AND NOT {_NEW}), countIf(NOT {PERSON} AND NOT {_NEW})
 FROM stored_hits FINAL
 WHERE link_id = {{link:UInt64}} AND time >= {instant("start")}
 GROUP BY minute
 """
+_MARK = f"""
+(SELECT maxOrNull(through) FROM erasures WHERE link_id IN ({ALL_LINKS}, {{link:UInt64}}))
+"""
 _CHANGES = f"""
-SELECT
-    minOrNull({_MINUTE}),
-    (SELECT maxOrNull(through) FROM erasures WHERE link_id IN ({ALL_LINKS}, {{link:UInt64}}))
-FROM stored_hits
-WHERE link_id = {{link:UInt64}} AND version <= -{{horizon:Int64}}
+SELECT minOrNull({_MINUTE}), {_MARK} FROM stored_hits WHERE link_id = {{link:UInt64}} AND {_NEW}
+"""
+_TOTAL = f"""
+WITH (
+    SELECT max((through, people, bots)) FROM rollup_totals
+    WHERE link_id = {{link:UInt64}} AND marks = {marks_sql()}
+) AS total
+SELECT minOrNull({_MINUTE}), {_MARK}, total FROM stored_hits
+WHERE link_id = {{link:UInt64}} AND total.1 > 0 AND version <= -total.1
 """
 
 
@@ -66,22 +78,25 @@ class LiveHistory:
     async def read(self, link_id: int, since_minute: int, erased_at: datetime | None) -> LinkCounts:
         """`since_minute` is in minutes since the epoch."""
         settled = await self._shared_horizon()
-        known = self._known.get(link_id)
-        parameters = {"link": link_id, "horizon": known.horizon if known else settled}
-        [[changed, mark]] = await self._ch.rows("quick", _CHANGES, parameters)
-        # Rows go some time after their mark, so the mark decides what counts.
-        start = 1 + max(-1 if mark is None else mark, floor_millis(erased_at) if erased_at else -1)
-        if (
-            known
-            and known.start == start
-            and known.since <= since_minute
-            and (changed is None or changed >= known.since)
-        ):
-            counts = _fold(await self._update(link_id, known, changed), since_minute)
-        else:
-            counts = await self._count(link_id, since_minute, start)
+        erased, counts, start = floor_millis(erased_at) if erased_at else -1, None, 0
+        if (known := self._known.get(link_id)) and known.since <= since_minute:
+            parameters = {"link": link_id, "horizon": known.horizon}
+            [[changed, mark]] = await self._ch.rows("quick", _CHANGES, parameters)
+            start = _start(mark, erased)
+            if known.start == start and (changed is None or changed >= known.since):
+                counts = _fold(await self._update(link_id, known, changed), since_minute)
+        if not counts:
+            counts, start = await self._from_total(link_id, since_minute, erased)
         self._known[link_id] = _Known(counts, since_minute, start, settled)
         return LinkCounts(counts.clicks, counts.bots, dict(counts.minutes))
+
+    async def _from_total(self, link_id: int, since: int, erased: int) -> tuple[LinkCounts, int]:
+        [[changed, mark, total]] = await self._ch.rows("quick", _TOTAL, {"link": link_id})
+        start = _start(mark, erased)
+        if not total[0] or start != _start(mark, -1):
+            return await self._count(link_id, since, start), start
+        minute = since if changed is None else min(changed, since)
+        return await self._count(link_id, since, max(start, minute * 60_000), *total), start
 
     async def _shared_horizon(self) -> int:
         """The last one serves while a replica is away or behind."""
@@ -105,11 +120,19 @@ class LiveHistory:
         kept = {minute: pair for minute, pair in known.counts.minutes.items() if minute < changed}
         return LinkCounts(known.counts.clicks, known.counts.bots, kept | fresh.minutes)
 
-    async def _count(self, link_id: int, since: int, start: int) -> LinkCounts:
-        parameters = {"link": link_id, "since": since, "start": start}
+    async def _count(
+        self, link_id: int, since: int, start: int, through: int = 0, people: int = 0, bots: int = 0
+    ) -> LinkCounts:
+        """From `start` on, and with a total of the hits that were stored before `through`."""
+        parameters = {"link": link_id, "since": since, "start": start, "horizon": through}
         rows = await self._ch.rows("quick", _COUNT, parameters)
-        minutes = {minute: (clicks, hits - clicks) for minute, clicks, hits in rows}
-        return _fold(LinkCounts(0, 0, minutes), since)
+        earlier = people - sum(row[3] for row in rows), bots - sum(row[4] for row in rows)
+        return _fold(LinkCounts(*earlier, {row[0]: (row[1], row[2]) for row in rows}), since)
+
+
+def _start(mark: int | None, erased: int) -> int:
+    """Rows go some time after their mark, so the mark decides what counts."""
+    return 1 + max(-1 if mark is None else mark, erased)
 
 
 def _fold(counts: LinkCounts, since: int) -> LinkCounts:

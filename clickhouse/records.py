@@ -19,8 +19,7 @@ _OTHERS = {each.name: each.column for each in LABELS if each.kind is not str}
 
 
 def _time(zone: str) -> str:
-    written = f"formatDateTime(toDateTime64(time, 6), '%Y-%m-%dT%H:%i:%S.%f{zone}')"
-    return f"replaceOne({written}, '.000000', '')"
+    return f"formatDateTime(toDateTime64(time, 6), '%Y-%m-%dT%H:%i:%S.%f{zone}')"
 
 
 VALUES = {

@@ -12,7 +12,7 @@ from clickhouse.connection import ClickHouse
 from clickhouse.workloads import WORKLOADS, WorkloadName
 from schemas.problems import Unavailable
 
-_TABLES = [local("stored_hits"), local("erasures")]
+_TABLES = [*map(local, ("stored_hits", "erasures", "rollup_days", "rollup_totals"))]
 _POLL_SECONDS = 0.1
 _STATES = """
 SELECT

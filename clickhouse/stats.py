@@ -1,47 +1,58 @@
-"""Reports: totals, a series and breakdowns, all from one pass over the history."""
+"""Reports: totals, a series and breakdowns, all from one query on rollups and raw hits."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
-from itertools import pairwise
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from clickhouse.buckets import edges, fitting_interval
 from clickhouse.clock import ceil_millis, floor_millis, from_millis
-from clickhouse.connection import ClickHouse, Refused
+from clickhouse.connection import ClickHouse, Parameters, Refused
+from clickhouse.groups import grouped, value_of
 from clickhouse.horizon import horizon
+from clickhouse.rollups import reading
+from clickhouse.rollups.index import on_days
 from clickhouse.scan import months
-from clickhouse.selection import PERSON, scope, selection
-from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
+from clickhouse.selection import PERSON, Condition, scope, selection
+from schemas.dimensions import crossed
 from schemas.problems import Invalid
-from schemas.stats import Bucket, Interval, Report, Row, StatsQuery, Value, day_start, parse_zone
-
-_BUCKET = "roundDown(intDiv(toUnixTimestamp64Milli(time), 1000), {edges:Array(Int64)})"
+from schemas.stats import Bucket, Interval, Report, Row, StatsQuery, parse_zone
 
 
-class Spark(Struct, frozen=True):
-    """People's clicks on a link: for all time, and on each recent day, today last."""
+class Line(NamedTuple):
+    """A value of a part, or with `is_sum` all of that part's."""
 
-    total: int
-    days: list[int]
-    whole: bool = True  # False if some of its hits were lost.
+    part: int
+    is_sum: bool
+    value: str
+    counted: int
+    visitors: int
+    bots: int
+    rolled_days: int
 
 
 async def report(
     ch: ClickHouse, query: StatsQuery, now: datetime, earliest: datetime | None = None
 ) -> Report:
     """A range with no start goes back at least to `earliest`."""
-    first, last = await _span(ch, query, now, earliest)
+    known = await reading.known_days(ch, query)
+    moments = [floor_millis(now), floor_millis(earliest or now)]
+    if not (query.start and query.end):
+        moments += known.extremes() if known else await _extremes(ch, query)
+    first, last = _span(query, moments)
     interval = query.interval or fitting_interval(first // 1000, last // 1000, query.most_buckets)
     starts = edges(first // 1000, last // 1000, interval, parse_zone(query.tz))
     # A click that arrives from now on may fall outside the series, so it must not count.
     bounded = replace(query, start=from_millis(first), end=from_millis(last + 1))
-    for attempt in (_at_once, _by_month) if query.visitors else (_at_once,):
+    plan = known and known.plan(first, last + 1, starts, query.visitors)
+    for by_month in (False, True) if query.visitors else (False,):
         try:
-            return _assemble(query, interval, starts, await attempt(ch, bounded, starts))
+            attempt = (
+                _by_month(ch, bounded, starts) if by_month else _at_once(ch, bounded, starts, plan)
+            )
+            return _assemble(query, interval, starts, await attempt)
         except Refused as error:
             if error.name != "MEMORY_LIMIT_EXCEEDED" or "Query memory limit" not in error.message:
                 raise
@@ -51,47 +62,17 @@ async def report(
     )
 
 
-async def sparklines(
-    ch: ClickHouse, link_ids: Sequence[int], days: int, tz: str, now: datetime
-) -> dict[int, Spark]:
-    """Has an entry for every link that was asked for."""
-    if not link_ids:
-        return {}
-    zone = parse_zone(tz)
-    tomorrow = now.astimezone(zone).date() + timedelta(1)
-    starts = [
-        int(day_start(tomorrow - timedelta(n), zone).timestamp()) for n in range(days, -1, -1)
-    ]
+async def _extremes(ch: ClickHouse, query: StatsQuery) -> list[int]:
+    within = scope(query)
     sql = f"""
-        SELECT link_id, {_BUCKET} AS day, count() FROM stored_hits FINAL
-        WHERE link_id IN {{links:Array(UInt64)}} AND {PERSON} GROUP BY link_id, day
+        SELECT toUnixTimestamp64Milli(min(time)), toUnixTimestamp64Milli(max(time))
+        FROM stored_hits WHERE {within.sql} HAVING count() > 0
     """
-    parameters = {"links": list(link_ids), "edges": sorted({0, *starts})}
-    counts: dict[int, dict[int, int]] = defaultdict(dict)
-    for link_id, day, clicks in await ch.rows("report", sql, parameters):
-        counts[link_id][day] = clicks
-    return {
-        link_id: Spark(
-            sum(counts[link_id].values()),
-            [counts[link_id].get(day, 0) if day < end else 0 for day, end in pairwise(starts)],
-        )
-        for link_id in link_ids
-    }
+    return [moment for row in await ch.rows("report", sql, within.parameters) for moment in row]
 
 
-async def _span(
-    ch: ClickHouse, query: StatsQuery, now: datetime, earliest: datetime | None
-) -> tuple[int, int]:
-    """The first and last millisecond to report. An open end reaches now, and every hit."""
-    moments = [floor_millis(now), floor_millis(earliest or now)]
-    if not (query.start and query.end):
-        within = scope(query)
-        sql = f"""
-            SELECT toUnixTimestamp64Milli(min(time)), toUnixTimestamp64Milli(max(time))
-            FROM stored_hits WHERE {within.sql} HAVING count() > 0
-        """
-        for extremes in await ch.rows("report", sql, within.parameters):
-            moments += extremes
+def _span(query: StatsQuery, moments: Sequence[int]) -> tuple[int, int]:
+    """The first and last millisecond to report. An open end reaches all of these moments."""
     if query.end:
         last = ceil_millis(query.end) - 1
         return ceil_millis(query.start) if query.start else min(last, *moments), last
@@ -99,108 +80,112 @@ async def _span(
     return first, max(first, *moments)
 
 
-async def _at_once(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> list[list[Any]]:
-    chosen = selection(query)
-    parameters = {**chosen.parameters, "edges": starts, "limit": query.limit}
-    return await ch.rows("report", _sql(query, chosen.sql), parameters)
+async def _at_once(
+    ch: ClickHouse, query: StatsQuery, starts: list[int], plan: reading.Plan | None
+) -> list[Line]:
+    if plan and plan.rolled:
+        sources = reading.sources(query, starts, plan)
+        if plan.raw:
+            sources.append(_raw(query, starts, on_days(plan.raw)))
+        lines = await _ranked(ch, query, sources)
+        if _is_whole(query, lines, len(plan.rolled)):
+            return lines
+    return await _ranked(ch, query, [_raw(query, starts)])
 
 
-async def _by_month(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> list[list[Any]]:
+def _is_whole(query: StatsQuery, lines: Sequence[Line], days: int) -> bool:
+    """A replica may lack a rollup that its index names, or a newer one may have replaced it."""
+    sums = {line.part: line for line in lines if line.is_sum}
+    if -1 not in sums or (total := sums[-1]).rolled_days != days:
+        return False
+    for part, name in enumerate(query.by, 1):
+        found = sums[part].counted if part in sums else 0
+        due = total.bots if query.counts_bots(name) else total.counted
+        if found < due or (found > due and "tag" not in crossed(name)):
+            return False
+    return True
+
+
+async def _by_month(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> list[Line]:
     """For more visitors than fit in memory. A hash lasts one UTC day, so months add up."""
-    chosen = selection(query)
-    settled = await horizon(ch)
     # Every pass must see the same hits.
-    condition = f"{chosen.sql} AND version > {{newest:Int64}}"
-    parameters = {**chosen.parameters, "edges": starts, "limit": query.limit, "newest": -settled}
-    rows = await ch.rows("report", _sql(replace(query, visitors=False), condition), parameters)
-    shown = [(part, value) for part, value, *_ in rows if part > 0]
-    sql = _sql(
-        query,
-        f"{condition} AND toYYYYMM(time) = {{month:UInt32}}",
-        "part <= 0 OR has({shown:Array(Tuple(Int8, String))}, (part, value))",
-    )
+    settled = f"version > {-await horizon(ch)}"
+    lines = await _ranked(ch, query, [_raw(replace(query, visitors=False), starts, settled)])
+    shown = [(line.part, line.value) for line in lines if line.part > 0 and not line.is_sum]
     visitors: Counter[tuple[int, str]] = Counter()
     for month in await months(ch, "report", scope(query)):
-        found = await ch.rows("report", sql, parameters | {"shown": shown, "month": month})
-        visitors.update({(part, value): distinct for part, value, _, distinct, _ in found})
-    return [
-        [part, value, count, visitors[part, value], bots] for part, value, count, _, bots in rows
-    ]
+        source = _raw(query, starts, f"{settled} AND toYYYYMM(time) = {month}")
+        sql = f"""
+            SELECT part, value, visitors FROM ({source.sql})
+            WHERE part <= 0 OR has({{shown:Array(Tuple(Int8, String))}}, (part, value))
+        """
+        found = await ch.rows("report", sql, source.parameters | {"shown": shown})
+        visitors.update({(part, value): distinct for part, value, distinct in found})
+    return [line._replace(visitors=visitors[line.part, line.value]) for line in lines]
 
 
-class Groups(NamedTuple):
-    """SQL that groups by nothing (part -1), by bucket (0) and by each dimension (from 1)."""
-
-    bucket: str
-    columns: str
-    sets: str
-
-
-def grouped(dimensions: Sequence[str]) -> Groups:
-    keys = ["bucket", *(DIMENSIONS[name].column for name in dimensions)]
-    part = ", ".join(f"grouping({key}) = 0, {index}" for index, key in enumerate(keys))
-    value = ", ".join(f"part = {index}, toString({key})" for index, key in enumerate(keys))
-    return Groups(
-        f"{_BUCKET} AS bucket",
-        f"multiIf({part}, -1) AS part, multiIf({value}, '') AS value",
-        f"GROUPING SETS ((), {', '.join(f'({key})' for key in keys)})",
-    )
-
-
-def _sql(query: StatsQuery, condition: str, wanted: str = "counted > 0 OR part = -1") -> str:
-    """One row for the totals, one for each bucket, and the top values of each dimension."""
-    groups = grouped(query.by)
-    of_bots = [index for index, name in enumerate(query.by, 1) if name in BOT_DIMENSIONS]
-    visitors = f"uniqExactIf(visitor, {PERSON} AND visitor != 0)" if query.visitors else "NULL"
-    return f"""
-        WITH {groups.bucket}, countIf({PERSON}) AS people, countIf(NOT {PERSON}) AS bots
+def _raw(query: StatsQuery, starts: list[int], condition: str = "1") -> Condition:
+    chosen, groups = selection(query), grouped(query, starts)
+    of_bots = [part for part, name in enumerate(query.by, 1) if query.counts_bots(name)]
+    visitors = f"uniqExactIf(visitor, {PERSON} AND visitor != 0)" if query.visitors else "0"
+    sql = f"""
+        WITH {groups.keys}
         SELECT
             {groups.columns},
-            if(has({of_bots}, part), bots, people) AS counted,
-            {visitors},
-            bots
-        FROM stored_hits FINAL
-        WHERE {condition}
+            if(has({of_bots}, part), bots, {groups.each("countIf({})", PERSON)}) AS counted,
+            {visitors} AS visitors,
+            {groups.each("countIf({})", f"NOT {PERSON}")} AS bots,
+            0 AS days
+        FROM stored_hits FINAL {groups.joins}
+        WHERE {chosen.sql} AND {condition}
         GROUP BY {groups.sets}
-        HAVING {wanted}
-        ORDER BY counted DESC, value = '', value
-        LIMIT {{limit:UInt32}} BY part, if(part = 0, value, '')
     """
+    return Condition(sql, chosen.parameters | groups.parameters)
+
+
+async def _ranked(ch: ClickHouse, query: StatsQuery, sources: Sequence[Condition]) -> list[Line]:
+    """Adds the sources up, and keeps the top values of each breakdown."""
+    sql = f"""
+        SELECT
+            part, toBool(grouping(value)) AS is_sum, value,
+            sum(counted) AS hits, sum(visitors), sum(bots), sum(days)
+        FROM ({" UNION ALL ".join(source.sql for source in sources)})
+        GROUP BY GROUPING SETS ((part, value), (part))
+        HAVING hits > 0 OR part <= 0
+        ORDER BY hits DESC, value = '', value
+        LIMIT {{limit:UInt32}} BY part, is_sum, if(part = 0, value, '')
+    """
+    parameters: Parameters = {n: v for source in sources for n, v in source.parameters.items()}
+    return [
+        Line(*row) for row in await ch.rows("report", sql, {**parameters, "limit": query.limit})
+    ]
 
 
 def _assemble(
-    query: StatsQuery, interval: Interval, starts: list[int], rows: list[list[Any]]
+    query: StatsQuery, interval: Interval, starts: list[int], lines: Sequence[Line]
 ) -> Report:
-    zone = parse_zone(query.tz)
-    nobody = 0 if query.visitors else None
-    clicks, visitors, bots = 0, nobody, 0
-    buckets: dict[int, tuple[int, int | None]] = {}
+    def figures(line: Line) -> tuple[Any, ...]:
+        return line.counted, line.visitors if query.visitors else None, line.bots
+
+    total = nothing = Line(0, False, "", 0, 0, 0, 0)
+    buckets: dict[str, Line] = {}
     by: dict[str, list[Row]] = {name: [] for name in query.by}
-    for part, value, counted, distinct, of_bots in rows:
-        if part < 0:
-            clicks, visitors, bots = counted, distinct, of_bots
-        elif part == 0:
-            buckets[int(value)] = counted, distinct
-        else:
-            name = query.by[part - 1]
-            by[name].append(
-                Row(value_of(name, value), counted, nobody if name in BOT_DIMENSIONS else distinct)
-            )
+    other = dict.fromkeys(query.by, 0)
+    for line in lines:
+        if line.part > 0:
+            name = query.by[line.part - 1]
+            other[name] += line.counted if line.is_sum else -line.counted
+            if not line.is_sum:
+                shown = line._replace(visitors=0) if query.counts_bots(name) else line
+                by[name].append(Row(value_of(name, line.value), *figures(shown)[:2]))
+        elif line.part < 0:
+            total = line
+        elif not line.is_sum:
+            buckets[line.value] = line
+    zone = parse_zone(query.tz)
     series = [
-        Bucket(datetime.fromtimestamp(start, zone), *buckets.get(start, (0, nobody)))
+        Bucket(datetime.fromtimestamp(start, zone), *figures(buckets.get(str(start), nothing)))
         for start in starts
     ]
-    other = {
-        name: (bots if name in BOT_DIMENSIONS else clicks) - sum(row.clicks for row in shown)
-        for name, shown in by.items()
-    }
+    clicks, visitors, bots = figures(total)
     return Report(clicks, visitors, bots, series, by, other, interval)
-
-
-def text_of(value: Value | None) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value or "")
-
-
-def value_of(dimension: str, text: str) -> Value | None:
-    kind = DIMENSIONS[dimension].kind
-    return text == "true" if kind is bool else int(text) if kind is int else text or None

@@ -54,7 +54,7 @@ _HITS = (
     *(_label(dimension) for dimension in LABELS if dimension.of_bots),
 )
 # Only these fields of a link are copied here. The rest, such as its password, are not for SQL.
-LINKS = (
+COPIED = (
     Column("id", "UInt64", "Stays the same through a rename"),
     Column("code", "String", "The current code or alias"),
     _text("domain", "NULL for the default domain"),
@@ -73,6 +73,12 @@ LINKS = (
     Column("deleted_at", f"Nullable({_TIME})", "When it was deleted"),
     Column("workspace", "String", "The slug of its workspace"),
 )
+BASE_URL = "(SELECT argMax(url, stamp) FROM stored_base)"
+_SHORT_URL = f"""concat(
+    if(stored_links.domain = '', ifNull({BASE_URL}, ''), concat('https://', stored_links.domain)),
+    '/', replaceAll(encodeURLComponent(code), '%40', '@')
+)"""
+_LINKS = (*COPIED, Column("short_url", "String", "As the API gives it", _SHORT_URL))
 _CONVERSIONS = (
     Column("id", "String", "As it was posted"),
     Column("event", "String", "Such as signup, sale or refund"),
@@ -97,7 +103,7 @@ _DESTINATIONS = (
 VIEWS: dict[str, tuple[Sequence[Column], str]] = {
     "clicks": (_CLICKS, f"stored_hits FINAL WHERE {PERSON} AND {{theirs}}"),
     "hits": (_HITS, "stored_hits FINAL WHERE {theirs}"),
-    "links": (LINKS, "stored_links FINAL WHERE NOT purged AND {links}"),
+    "links": (_LINKS, "stored_links FINAL WHERE NOT purged AND {links}"),
     "conversions": (_CONVERSIONS, "stored_conversions FINAL WHERE {theirs}"),
     "destinations": (
         _DESTINATIONS,

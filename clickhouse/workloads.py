@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Settings = Mapping[str, str | int]
-WorkloadName = Literal["write", "quick", "report", "bulk", "analyst"]
+WorkloadName = Literal["write", "quick", "report", "bulk", "rollup", "analyst"]
 
 MIB = 2**20
 MAX_RESULT_ROWS = 100_000
@@ -37,6 +37,10 @@ WORKLOADS: dict[WorkloadName, Workload] = {
     "quick": Workload(3, 10, {}),
     "report": Workload(3, 60, {"max_memory_usage": 2048 * MIB}),
     "bulk": Workload(2, 3600, {"mutations_sync": 2}),
+    # In the background, so it leaves cores and memory to the rest.
+    "rollup": Workload(
+        1, 3600, {"max_threads": 1, "max_bytes_before_external_group_by": 512 * MIB}
+    ),
     "analyst": Workload(
         2,
         30,
@@ -87,6 +91,8 @@ _CLUSTER: Settings = {
     "skip_unavailable_shards": 0,
     # A hit and its link are on different shards.
     "distributed_product_mode": "global",
+    # A rollup is of all shards' hits.
+    "parallel_distributed_insert_select": 0,
     "distributed_ddl_output_mode": "throw",
     # Shards get a query with its parameters written out.
     "max_query_size": 4 * MIB,

@@ -15,7 +15,7 @@ from schemas.link import Link
 from schemas.routing import Span
 
 CLICK_COLUMNS = Click.__struct_fields__
-LINK_COLUMNS = (*(column.name for column in views.LINKS), "revision", "purged")
+LINK_COLUMNS = (*(column.name for column in views.COPIED), "revision", "purged")
 
 _ENCODER = msgspec.json.Encoder()
 
@@ -65,6 +65,11 @@ async def write_destinations(ch: ClickHouse, rows: Sequence[Sequence[Any]]) -> N
     flat = [(revision, link_id, url) for revision, link_id, urls in rows for url in urls]
     columns = ("revision", "link_id", "url")
     await ch.insert("write", "stored_destinations", columns, lambda: _ENCODER.encode_lines(flat))
+
+
+async def write_base(ch: ClickHouse, url: str) -> None:
+    if await ch.rows("quick", f"SELECT {views.BASE_URL}") != [[url]]:
+        await ch.insert("write", "stored_base", ["url"], lambda: _ENCODER.encode([url]))
 
 
 async def links_revision(ch: ClickHouse) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from dashboard import wording
-from schemas.stats import Bucket, Interval
+from schemas.stats import Bucket, Interval, Report
 
 _GRID_LINES = 4
 _MOST_LABELS = 7
@@ -44,29 +44,31 @@ def _label(bucket: Bucket, interval: Interval, days: int) -> str:
 
 
 def over_time(
-    series: Sequence[Bucket], before: Sequence[Bucket], interval: Interval, running: bool
+    report: Report, grey: Sequence[tuple[str, int]], running: bool, of_bots: bool = False
 ) -> Chart:
-    before = before[: len(series)]
-    step = grid_step(max(bucket.clicks for bucket in (*series, *before)))
+    """`grey` has a label and a figure for each bucket, as far as it goes."""
+    series, interval = report.series, report.interval
+    counts, before = [b.bots if of_bots else b.clicks for b in series], [n for _, n in grey]
+    step = grid_step(max(counts + before))
     last = len(series) - 1
 
-    def spots(buckets: Sequence[Bucket]) -> list[tuple[float, float]]:
+    def spots(figures: Sequence[int]) -> list[tuple[float, float]]:
         return [
             (
                 round(100 * place / last, 3) if last else 50,
-                round(100 - 100 * bucket.clicks / (step * _GRID_LINES), 2),
+                round(100 - 100 * figure / (step * _GRID_LINES), 2),
             )
-            for place, bucket in enumerate(buckets)
+            for place, figure in enumerate(figures)
         ]
 
     def flat_if_alone(line: list[tuple[float, float]]) -> list[tuple[float, float]]:
         return line if last else [(x, y) for _, y in line for x in (0, 100)]
 
-    now = spots(series)
+    now = spots(counts)
     line = flat_if_alone(now)
     points: list[dict[str, object]] = [
         {"x": x, "y": y, "when": wording.bucket(b.start, interval)}
-        | {"clicks": b.clicks, "visitors": b.visitors}
+        | ({"bots": b.bots} if of_bots else {"clicks": b.clicks, "visitors": b.visitors})
         | (
             {"conversions": b.conversions, "revenue": wording.amounts(b.revenue)}
             if b.conversions or b.revenue
@@ -74,8 +76,8 @@ def over_time(
         )
         for (x, y), b in zip(now, series, strict=True)
     ]
-    for point, bucket in zip(points, before, strict=False):
-        point |= {"then": wording.bucket(bucket.start, interval), "before": bucket.clicks}
+    for point, (then, figure) in zip(points, grey, strict=False):
+        point |= {"then": then, "before": figure}
     days = (series[-1].start - series[0].start).days
     every = math.ceil(len(series) / _MOST_LABELS)
     return Chart(

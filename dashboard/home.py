@@ -16,7 +16,7 @@ pages = Pages()
 
 PAGE_SIZE = 25
 SPARK_DAYS = 14
-_SEARCH = ("q", "tag", "domain", "state")
+_SEARCH = ("q", "tag", "domain", "state", "sort")
 
 
 def _ids(text: str) -> list[int]:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
+from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -180,3 +181,9 @@ def _convert(fields: Text, kind: type[Record]) -> Record:
         if fields[name] is not None and not re.fullmatch("[0-9]{1,18}", fields[name]):
             raise Invalid("Use a whole number.", field=name)
     return from_text(fields, kind)
+
+
+def typed_link(text: str) -> tuple[str, str | None]:
+    """A code and its domain, from a code or a whole short URL."""
+    domain, _, code = unquote(text.strip()).rpartition("/")
+    return code, domain.rpartition("/")[2] or None

@@ -1,14 +1,16 @@
 """The span of time that a report page shows, and the one before it."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from dashboard import wording
 from schemas.problems import Invalid
-from schemas.stats import YEARS, Interval, day_start
+from schemas.stats import MAX_BUCKETS, YEARS, Bucket, Interval, Report, day_start
 
 RANGES = {
     "1h": "Last hour",
@@ -42,6 +44,12 @@ class Period(Struct, frozen=True):
     end: datetime | None = None
     previous: tuple[datetime, datetime] | None = None
 
+    def interval_before(self, interval: Interval) -> Interval:
+        """The weeks and months of the one before begin elsewhere in it, so its days are summed."""
+        is_year = interval == "month" and self.label == RANGES["12m"]
+        is_long = self.start and self.end and (self.end - self.start).days + 3 > MAX_BUCKETS
+        return "day" if interval in ("week", "month") and not (is_year or is_long) else interval
+
     def intervals(self) -> list[Interval]:
         """Those that make a chart worth drawing."""
         if not (self.start and self.end):
@@ -54,12 +62,35 @@ class Period(Struct, frozen=True):
         ]
 
 
+def lined_up(
+    current: Report, other: Report, of_bots: bool, start: datetime | None
+) -> list[tuple[str, int]]:
+    """The other report's figure for each of the current one's buckets, and when that was.
+
+    `start` is where the current period begins.
+    """
+    starts = [bucket.start.date() for bucket in current.series]
+    groups: list[list[Bucket]] = [[] for _ in starts]
+    for place, bucket in enumerate(other.series):
+        if start and other.interval != current.interval:
+            day = start.astimezone(bucket.start.tzinfo).date() + timedelta(place)
+            place = bisect_right(starts, day) - 1
+        groups[min(place, len(groups) - 1)].append(bucket)
+
+    def when(group: list[Bucket]) -> str:
+        ends = (wording.bucket(bucket.start, other.interval) for bucket in (group[0], group[-1]))
+        return " \N{EN DASH} ".join(dict.fromkeys(ends))
+
+    return [
+        (when(group), sum(bucket.bots if of_bots else bucket.clicks for bucket in group))
+        for group in takewhile(bool, groups)
+    ]
+
+
 def choose(parameters: Mapping[str, str], zone: ZoneInfo, now: datetime) -> Period:
     today = now.astimezone(zone).date()
     if parameters.get("from") or parameters.get("to"):
-        first, last = (_date(parameters.get(name), name, today) for name in ("from", "to"))
-        if first > last:
-            raise Invalid("The first day comes after the last.", field="from")
+        first, last = sorted(_date(parameters.get(name), name, today) for name in ("from", "to"))
         label = " \N{EN DASH} ".join(dict.fromkeys(map(wording.day, (first, last))))
         return _days(label, first, last, (last - first).days + 1, zone, now)
     name = parameters.get("range") or DEFAULT_RANGE

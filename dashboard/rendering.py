@@ -9,7 +9,7 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dashboard import changes, wording
-from schemas.dimensions import DIMENSIONS
+from schemas.dimensions import BREAKDOWNS
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -62,7 +62,7 @@ _templates = Environment(
     undefined=StrictUndefined,
 )
 _templates.globals.update(
-    static=_static_url, url=url, change=wording.change, dimension=DIMENSIONS, roles=changes.ROLES
+    static=_static_url, url=url, change=wording.change, dimension=BREAKDOWNS, roles=changes.ROLES
 )
 _templates.filters.update(
     (each.__name__, each)

@@ -1,11 +1,10 @@
-"""The report, for one link or for many. Its whole state is in the URL.
+"""The report, for one link or for many.
 
 The page itself needs only the link database. Its figures arrive as parts, each on its own.
 """
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -17,16 +16,16 @@ from msgspec.structs import replace
 from api import qr
 from api.bodies import send_download
 from dashboard import breakdowns, charts, periods, wording, world
+from dashboard.link_form import typed_link
 from dashboard.pages import LINK, Page, PageCall, Pages
-from dashboard.periods import Period
-from dashboard.rendering import url
+from dashboard.report_view import View, link_of, view_of
 from dashboard.share_pages import for_guests
 from schemas.audit import AuditPaging
-from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
+from schemas.dimensions import CLOCK, crossed
 from schemas.link import Link
 from schemas.problems import NotFound, Problem, Unavailable
-from schemas.share import SHARED_PATH
-from schemas.stats import MAX_LIMIT, Report, StatsQuery
+from schemas.stats import MAX_LIMIT, Report, zone_names
+from services.downloads import Download
 from services.reports import flat
 from services.reports.clicks import ClickQuery
 
@@ -35,64 +34,8 @@ pages = Pages()
 LIVE_MINUTES = 60
 NO_HISTORY = "The click history did not answer. This page keeps trying."
 
+_Maker = Callable[[PageCall, View], Awaitable[web.Response]]
 _RECENT = AuditPaging(limit=5)
-_SCOPE = ("tag", "domain")
-_PARAMETERS = ("range", "from", "to", "interval", "tz")
-
-
-@dataclass(frozen=True)
-class View:
-    """What the address of a report asks for."""
-
-    base: str
-    link: Link | None
-    parameters: dict[str, str]
-    period: Period
-    query: StatsQuery
-
-    def url(self, part: str = "", /, **changes: str | None) -> str:
-        return url(self.base + part, **{**self.parameters, **changes})
-
-    @property
-    def filters(self) -> dict[str, str]:
-        return {name: value for name, value in self.parameters.items() if name in DIMENSIONS}
-
-    @property
-    def of_bots(self) -> bool:
-        return any(self.parameters.get(name) for name in BOT_DIMENSIONS)
-
-    @property
-    def dimensions(self) -> tuple[str, ...]:
-        return tuple(name for name in DIMENSIONS if name != "link" or not self.link)
-
-
-async def _link(call: PageCall) -> Link | None:
-    if "id" in call.request.match_info:
-        return await call.link()
-    return await call.services.reports.shared_link(call.caller)
-
-
-async def _view(call: PageCall) -> View:
-    link, share = await _link(call), call.caller.share
-    parameters = {
-        name: value
-        for name, value in call.request.query.items()
-        if name in DIMENSIONS or (value and name in _PARAMETERS + (() if share else _SCOPE))
-    }
-    asked = {k: v for k, v in parameters.items() if k not in ("range", "from", "to")}
-    query = await call.services.reports.query(call.caller, {"tz": call.zone.key, **asked}, link)
-    call.zone = ZoneInfo(query.tz)
-    period = periods.choose(parameters, call.zone, call.now)
-    interval = query.interval or period.interval
-    query = replace(
-        query,
-        start=period.start,
-        end=period.end,
-        interval=interval,
-        most_buckets=periods.MOST_POINTS,
-    )
-    base = SHARED_PATH + share.token if share else f"/links/{link.id}" if link else "/analytics"
-    return View(base, link, parameters, period, query)
 
 
 def _report_page(part: str = "") -> Callable[[Page], Page]:
@@ -104,12 +47,6 @@ def _report_page(part: str = "") -> Callable[[Page], Page]:
     return register
 
 
-def _failed(call: PageCall, part: str, problem: Problem) -> web.Response:
-    if isinstance(problem, Unavailable):
-        problem = Unavailable(NO_HISTORY)
-    return call.page("failed_part", problem, part=part)
-
-
 def _local_day(moment: datetime | None, zone: ZoneInfo, earlier: float = 0) -> str:
     return f"{datetime.fromtimestamp(moment.timestamp() - earlier, zone):%F}" if moment else ""
 
@@ -117,19 +54,30 @@ def _local_day(moment: datetime | None, zone: ZoneInfo, earlier: float = 0) -> s
 def _controls(call: PageCall, view: View) -> dict[str, Any]:
     return {
         "view": view,
-        "labels": {name: breakdowns.label(name, value) for name, value in view.filters.items()},
+        "label": breakdowns.label,
+        "link_names": {},
+        "zones": zone_names(),
+        "splits": [*view.filterable, *CLOCK],
         "ranges": periods.RANGES,
         "first_day": _local_day(view.period.start, call.zone),
         "last_day": _local_day(view.period.end, call.zone, earlier=0.001),
     }
 
 
+def _address(call: PageCall, view: View) -> str | None:
+    return call.services.reports.address(call.caller, view.link) if view.link else None
+
+
+async def _beside(call: PageCall, view: View) -> Link | None:
+    if not (view.link and (typed := view.parameters.get("beside"))):
+        return None
+    return await call.services.links.get(call.caller, *typed_link(typed), deleted=True)
+
+
 @for_guests()
 async def shared_report(call: PageCall) -> web.Response:
-    view, reports = await _view(call), call.services.reports
-    address = view.link and reports.address(call.caller, view.link)
+    address = _address(call, view := await view_of(call))
     values = _controls(call, view)
-    values["labels"] |= {"link": "One link"}
     # Within the page, as a guest's mail program or scanner may run no script.
     figures = Markup((await overview(call)).text)
     return call.page("shared", address=address, figures=figures, **values)
@@ -137,11 +85,13 @@ async def shared_report(call: PageCall) -> web.Response:
 
 @_report_page()
 async def report(call: PageCall) -> web.Response:
-    services, view = call.services, await _view(call)
+    services, view = call.services, await view_of(call)
     values = _controls(call, view)
-    if (link_id := dict(view.query.filters).get("link")) is not None:
-        for each in (await services.links.by_ids(call.caller, [int(link_id)])).values():
-            values["labels"]["link"] = wording.short(services.links.view(each).short_url)
+    ids = [int(value) for _, name, value in view.filters if name == "link"]
+    for each in (await services.links.by_ids(call.caller, ids)).values():
+        values["link_names"][str(each.id)] = wording.short(services.links.view(each).short_url)
+    if beside := await _beside(call, view):
+        values["beside"] = wording.short(services.links.view(beside).short_url)
     if view.link:
         link = services.links.view(view.link)
         values["log"] = await services.audit.of_link(call.caller, view.link, _RECENT)
@@ -153,7 +103,7 @@ async def report(call: PageCall) -> web.Response:
 @for_guests("/live")
 @pages.add(f"GET {LINK}/live")
 async def live(call: PageCall) -> web.Response:
-    if not (link := await _link(call)):
+    if not (link := await link_of(call)):
         raise NotFound("Only a link has a live count.")
     try:
         counts = await call.services.reports.live(call.caller, link)
@@ -163,85 +113,118 @@ async def live(call: PageCall) -> web.Response:
     return call.page("live", counts=counts, link=link, recent=recent, columns=charts.columns)
 
 
-async def _previous(call: PageCall, view: View) -> Report | None:
+async def _compared(call: PageCall, view: View, current: Report) -> tuple[Report | None, str]:
+    """What the grey line shows: another link, or else the previous period."""
+    reports, query = call.services.reports, replace(view.query, by=(), interval=current.interval)
+    if beside := await _beside(call, view):
+        start = query.start or current.series[0].start
+        other = replace(query, link_id=beside.id, start=start, end=query.end or call.now)
+        address = reports.address(call.caller, beside)
+        return await reports.report(call.caller, other), wording.short(address)
     if not view.period.previous:
-        return None
+        return None, ""
     start, end = view.period.previous
-    return await call.services.reports.report(
-        call.caller, replace(view.query, start=start, end=end, by=())
-    )
+    interval = view.period.interval_before(current.interval)
+    earlier = replace(query, start=start, end=end, interval=interval)
+    return await reports.report(call.caller, earlier), ""
 
 
-@for_guests("/overview")
-@_report_page("/overview")
-async def overview(call: PageCall) -> web.Response:
-    view = await _view(call)
-    query = replace(view.query, by=("variant",) if view.link else (), limit=breakdowns.MOST_BARS)
-    try:
-        current = await call.services.reports.report(call.caller, query)
-        before = await _previous(call, view)
-    except Problem as problem:
-        return _failed(call, "overview", problem)
+def _part(name: str) -> Callable[[_Maker], Callable[[PageCall], Awaitable[web.Response]]]:
+    def register(make: _Maker) -> Callable[[PageCall], Awaitable[web.Response]]:
+        @for_guests(f"/{name}")
+        @_report_page(f"/{name}")
+        async def serve(call: PageCall) -> web.Response:
+            view = await view_of(call)
+            try:
+                return await make(call, view)
+            except Problem as problem:
+                shown = Unavailable(NO_HISTORY) if isinstance(problem, Unavailable) else problem
+                return call.page("failed_part", shown, part=name)
+
+        return serve
+
+    return register
+
+
+@_part("overview")
+async def overview(call: PageCall, view: View) -> web.Response:
+    by = ("variant",) if view.link and not view.of_bots else ()
+    query = replace(view.query, by=by, limit=breakdowns.MOST_BARS)
+    current = await call.services.reports.report(call.caller, query)
+    before, beside = await _compared(call, view, current)
+    grey = periods.lined_up(current, before, view.of_bots, view.period.start) if before else []
     running = view.period.end in (None, call.now)
-    chart = charts.over_time(
-        current.series, before.series if before else [], current.interval, running
-    )
-    variants = breakdowns.rank(current, "variant") if view.link else None
-    return call.page(
-        "overview", view=view, report=current, before=before, chart=chart, variants=variants
-    )
+    chart = charts.over_time(current, grey, running, view.of_bots)
+    variants = breakdowns.rank(current, "variant") if by else None
+    values = {"before": before, "beside": beside, "chart": chart, "variants": variants}
+    return call.page("overview", view=view, report=current, **values)
 
 
-@for_guests("/breakdowns")
-@_report_page("/breakdowns")
-async def rankings(call: PageCall) -> web.Response:
-    view = await _view(call)
-    # Counting visitors for every value of every dimension would take ten times as long.
-    query = replace(
-        view.query,
-        by=view.dimensions,
-        limit=breakdowns.MOST_COUNTRIES,
-        visitors=False,
-        interval="month",
-    )
-    try:
-        current = await call.services.reports.report(call.caller, query)
-    except Problem as problem:
-        return _failed(call, "breakdowns", problem)
-    response = call.page(
-        "breakdowns",
-        view=view,
-        report=current,
-        rankings={name: breakdowns.rank(current, name) for name in view.dimensions},
-        tabs_of=breakdowns.panel,
-        shapes=await asyncio.to_thread(world.shapes),
-        shade=world.shade,
-    )
+async def _split(call: PageCall, view: View, by: Sequence[str], limit: int) -> Report:
+    # Counting visitors for every value would take ten times as long.
+    query = replace(view.query, by=tuple(by), limit=limit, visitors=False, interval="month")
+    return await call.services.reports.report(call.caller, query)
+
+
+def _panels(call: PageCall, view: View, part: str, report: Report, **values: Any) -> web.Response:
+    names = [name for name in report.by if len(crossed(name)) == 1]
+    rankings = {name: breakdowns.rank(report, name, view.of_bots) for name in names}
+    response = call.page(part, view=view, rankings=rankings, tabs_of=breakdowns.panel, **values)
     if not call.caller.share:  # Then it holds no secret, which compression could leak.
         response.enable_compression()
     return response
 
 
+@_part("links")
+async def top_links(call: PageCall, view: View) -> web.Response:
+    """Apart, as among many links it is the slowest."""
+    report = await _split(call, view, view.of_links, breakdowns.MOST_BARS)
+    return _panels(call, view, "top_links", report)
+
+
+@_part("breakdowns")
+async def rankings(call: PageCall, view: View) -> web.Response:
+    by = (*view.dimensions, breakdowns.WEEK)
+    report = await _split(call, view, by, breakdowns.MOST_COUNTRIES)
+    shapes, week = await asyncio.to_thread(world.shapes), breakdowns.week(report)
+    return _panels(call, view, "breakdowns", report, shapes=shapes, shade=world.shade, week=week)
+
+
+@_part("pair")
+async def pair(call: PageCall, view: View) -> web.Response:
+    table = None
+    if by := [name for name in view.query.by if len(crossed(name)) == 2][:1]:
+        table = breakdowns.cross(await _split(call, view, by, MAX_LIMIT), by[0])
+    return call.page("pair", view=view, table=table)
+
+
+async def _send(call: PageCall, view: View, file: Download) -> web.StreamResponse:
+    address = _address(call, view)
+    name = flat.file_name(file.name, view.query, address)
+    return await send_download(call.request, file._replace(name=name))
+
+
 @for_guests("/report.csv")
 @_report_page("/report.csv")
 async def report_file(call: PageCall) -> web.StreamResponse:
-    view = await _view(call)
-    query = replace(view.query, by=view.dimensions, limit=MAX_LIMIT)
-    whole = await call.services.reports.report(call.caller, query)
-    return await send_download(call.request, flat.report_file(whole, "csv"))
+    view, reports = await view_of(call), call.services.reports
+    by = dict.fromkeys((*view.dimensions, *view.of_links[:1], *view.query.by))
+    query = replace(view.query, by=tuple(by), limit=MAX_LIMIT)
+    address = _address(call, view)
+    file = flat.report_file(await reports.report(call.caller, query), "csv", query, address)
+    return await send_download(call.request, file)
 
 
 @_report_page("/clicks.csv")
 async def click_file(call: PageCall) -> web.StreamResponse:
-    view = await _view(call)
-    chosen = ClickQuery(view.query, view.of_bots)
-    return await send_download(
-        call.request, await call.services.clicks.export(call.caller, chosen, "csv")
-    )
+    view = await view_of(call)
+    people = (("bot_kind", ""),) if view.of_bots else ()
+    chosen = ClickQuery(replace(view.query, excluded=view.query.excluded + people), view.of_bots)
+    return await _send(call, view, await call.services.clicks.export(call.caller, chosen, "csv"))
 
 
 @_report_page("/conversions.csv")
 async def conversion_file(call: PageCall) -> web.StreamResponse:
-    view = await _view(call)
+    view = await view_of(call)
     file = await call.services.conversions.export(call.caller, view.query, "csv")
-    return await send_download(call.request, file)
+    return await _send(call, view, file)

@@ -93,6 +93,12 @@ async def back_from_provider(request: web.Request) -> web.Response:
     return response
 
 
+@pages.add("GET /session")
+async def form_token(call: PageCall) -> web.Response:
+    """Asked before a form is sent, so that an ended session does not lose what was typed."""
+    return web.Response(text=call.token)
+
+
 @pages.add("POST /sign-out")
 async def sign_out(call: PageCall) -> web.Response:
     with suppress(NotFound):

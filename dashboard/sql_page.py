@@ -2,13 +2,15 @@
 
 import time
 
-import msgspec
 from aiohttp import web
 
 from api.bodies import send_download
 from dashboard.pages import PageCall, Pages
+from dashboard.rendering import see, url
+from schemas.decoding import from_text
 from schemas.problems import Problem
-from services.downloads import table
+from schemas.saved_query import NewQuery
+from services.reports.flat import cell, result_file
 
 pages = Pages()
 
@@ -53,36 +55,37 @@ FROM conversions
 WHERE currency IS NOT NULL
 GROUP BY channel, currency
 ORDER BY minor_units DESC""",
-    "Columns of clicks": "SELECT * FROM clicks LIMIT 10",
-    "Columns of links": "SELECT * FROM links LIMIT 10",
+    "Columns of clicks": "DESCRIBE clicks",
+    "Columns of links": "DESCRIBE links",
 }
 
 
-def _cell(value: object) -> object:
-    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
+async def _page(call: PageCall, problem: Problem | None = None, **values: object) -> web.Response:
+    saved = await call.services.queries.all(call.caller)
+    return call.page("sql", problem, examples=EXAMPLES, saved=saved, **{"result": None, **values})
 
 
 @pages.add("GET /sql")
 async def console(call: PageCall) -> web.Response:
-    query = EXAMPLES.get(call.request.query.get("example", ""), EXAMPLES["Top links this week"])
-    return call.page("sql", form={"query": query}, examples=EXAMPLES, result=None)
+    return await _page(call, form={"query": EXAMPLES["Top links this week"]})
 
 
 @pages.add("POST /sql")
 async def run(call: PageCall) -> web.StreamResponse:
-    began = time.monotonic()
+    services, form, began = call.services, call.form, time.monotonic()
     try:
-        result = await call.services.reports.sql(call.caller, call.form.get("query", ""))
+        if "save" in form:
+            new = from_text({name: form.get(name, "") for name in ("name", "query")}, NewQuery)
+            await services.queries.save(call.caller, new)
+            return see(url("/sql", done="saved"))
+        if "delete" in form:
+            await services.queries.delete(call.caller, form.get("name", "").strip())
+            return see(url("/sql", done="unsaved"))
+        result = await services.reports.sql(call.caller, form.get("query", ""))
     except Problem as problem:
         problem.field = "query"
-        return call.page("sql", problem, examples=EXAMPLES, result=None)
-    if "csv" in call.form:
-        rows = [[_cell(value) for value in row] for row in result.rows]
-        return await send_download(call.request, table("query", "csv", result.columns, rows))
-    return call.page(
-        "sql",
-        examples=EXAMPLES,
-        result=result,
-        rows=[[_cell(value) for value in row] for row in result.rows[:SHOWN_ROWS]],
-        seconds=time.monotonic() - began,
-    )
+        return await _page(call, problem)
+    if "csv" in form:
+        return await send_download(call.request, result_file(result, "csv"))
+    rows = [list(map(cell, row)) for row in result.rows[:SHOWN_ROWS]]
+    return await _page(call, result=result, rows=rows, seconds=time.monotonic() - began)

@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 from typing import Any, get_args
-from urllib.parse import unquote
 
 from aiohttp import web
 
-from dashboard.link_form import instant
+from dashboard.link_form import instant, typed_link
 from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.decoding import from_text
@@ -24,9 +23,8 @@ def _typed(call: PageCall) -> dict[str, Any]:
     typed["events"] = call.form.getall("events", [])
     if not typed["events"]:
         raise Invalid("Choose at least one event.", field="events")
-    # A whole short URL also names its domain.
-    domain, _, code = unquote(call.form.get("code", "").strip()).rpartition("/")
-    return {"tag": None, **typed, "code": code or None, "domain": domain.rpartition("/")[2] or None}
+    code, domain = typed_link(call.form.get("code", ""))
+    return {"tag": None, **typed, "code": code or None, "domain": domain}
 
 
 def _chosen(call: PageCall) -> dict[str, Any]:

@@ -41,6 +41,7 @@ DONE = {
     "delivered": "Your server took the delivery.",
     "undelivered": "Your server did not take the delivery. The list says why.",
     "rewound": "Everything since then will be sent again.",
+    "unsaved": "The query is deleted.",
     "unshared": "The report is no longer shared.",
 }
 

@@ -273,6 +273,16 @@ audit = Table(
     Column("changes", JSON),
 )
 
+saved_queries = Table(
+    "saved_queries",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("query", Text),
+    Column("saved_by", Text),
+    Column("saved_at", Instant),
+)
+
 shares = Table(
     "shares",
     metadata,

@@ -61,6 +61,22 @@ async def page(
     database: Database, workspace: str, listing: Listing
 ) -> tuple[list[Link], str | None]:
     """A page of links, and the cursor of the next."""
+    query = _listed(database, workspace, listing, None)
+    rows = await database.rows(query.limit(listing.limit + 1))
+    found = [link_of(row) for row in rows[: listing.limit]]
+    return found, str(found[-1].id) if len(rows) > listing.limit else None
+
+
+async def listed_ids(
+    database: Database, workspace: str, listing: Listing, ids: Collection[int] | None = None
+) -> list[int]:
+    query = _listed(database, workspace, listing, ids).with_only_columns(links.c.id)
+    return [row.id for row in await database.rows(query.limit(listing.limit))]
+
+
+def _listed(
+    database: Database, workspace: str, listing: Listing, ids: Collection[int] | None
+) -> Select[*tuple[Any, ...]]:
     query = SELECT_LINKS.where(
         links.c.deleted_at.is_not(None) & ~links.c.purged
         if listing.state == "deleted"
@@ -84,17 +100,16 @@ async def page(
     typed = clean_text(listing.q, "q")
     query, indexed_id = search.narrowed(query, typed, sqlite=database.is_sqlite)
     order = order if indexed_id is None else indexed_id
-    narrowed = listing.external_id or listing.created_by or listing.domain
+    if ids is not None:
+        query = query.where(among(links.c.id, "ids")).params(ids=list(ids))
+    narrowed = listing.external_id or listing.created_by or listing.domain or ids is not None
     if narrowed or listing.state != "kept" or order is not links.c.id:
         query = query.where(_among_those_of(workspace))
     else:
         query = query.where(links.c.workspace == workspace)
     if listing.cursor:
         query = query.where(order < parse_cursor(listing.cursor))
-
-    rows = await database.rows(query.order_by(order.desc()).limit(listing.limit + 1))
-    found = [link_of(row) for row in rows[: listing.limit]]
-    return found, str(found[-1].id) if len(rows) > listing.limit else None
+    return query.order_by(order.desc())
 
 
 async def every_link_by_field(
@@ -171,6 +186,11 @@ def in_scope(scope: StatsQuery) -> Select[int]:
         )
         query = query.where(tagged.exists())
     return query
+
+
+async def newest_id(database: Database) -> int:
+    [[newest]] = await database.rows(select(func.max(links.c.id)))
+    return int(newest or 0)
 
 
 async def last_arrival(database: Database, workspace: str) -> int:

@@ -14,7 +14,7 @@ from database.bulk import among
 from database.connection import Database
 from database.tables import failed_checks, links, workspaces
 from links import catalog, edits
-from links.followers import Cursor
+from links.followers import turn
 from links.rows import SELECT_LINKS, link_of
 from resilience.outbound import Outbound, Outcome
 from schemas.link import Link
@@ -24,7 +24,6 @@ _BATCH = 200
 _HOSTS_AT_ONCE = 10
 _HOST_SECONDS = 60  # Of a batch. What a host has left then waits for the next one.
 _TURN_SECONDS = 1800
-_NO_REVISION = 2**62  # The turn follows no log, so it must not hold back its trimming.
 _ASKING = select(workspaces).filter_by(check_destinations=True, deleted_at=None)
 
 # By URL: why it is dead, or "" if it lives. One that is missing told us nothing.
@@ -57,21 +56,20 @@ class Checker:
     def __init__(self, database: Database, outbound: Outbound, every: timedelta) -> None:
         self._database, self._outbound, self._every = database, outbound, every
         self._pause = min(1.0, every.total_seconds() / 50)  # Between two calls to a host.
-        self._turn = Cursor(database, "destination checks")
 
     async def run(self) -> None:
         """One process at a time, or a host would get each one's calls."""
         if not await self._database.rows(_ASKING.limit(1)):
             return
-        while await self._turn.take_turn(await self._turn.read(), _TURN_SECONDS):
-            try:
+        while True:
+            async with turn(self._database, "destination checks", _TURN_SECONDS) as is_ours:
+                if not is_ours:
+                    return
                 asking = await self._database.rows(_ASKING)
                 await self._recheck({row.slug for row in asking})
                 rounds = [(row.slug, row.round_began, row.checked_through) for row in asking]
                 if not any([await self._go_round(*each) for each in rounds]):
                     return
-            finally:
-                await self._turn.end_turn(_NO_REVISION)
 
     async def _go_round(self, slug: str, began: datetime | None, after: int | None) -> bool:
         """Checks the next batch, if one is due. Returns whether more follow."""

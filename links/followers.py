@@ -1,6 +1,7 @@
 """The cursors of those who must act on the change log. It is not trimmed past them."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import insert, select, update
@@ -42,3 +43,15 @@ class Cursor:
             await connection.execute(
                 behind.values(revision=revision, taken_until=datetime.now(UTC))
             )
+
+
+@asynccontextmanager
+async def turn(database: Database, job: str, seconds: float) -> AsyncIterator[bool]:
+    """Whether it is this process's turn at a job that follows no log."""
+    cursor = Cursor(database, job)
+    is_ours = await cursor.take_turn(await cursor.read(), seconds)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            await cursor.end_turn(2**62)  # So that it does not hold back the log's trimming.

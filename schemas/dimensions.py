@@ -15,7 +15,7 @@ CHANNELS = (
 DEVICES = ("desktop", "mobile", "tablet", "tv", "console")
 BOT_KINDS = ("preview", "search", "ai", "monitor", "script", "other")
 
-Panel = Literal["Places", "Sources", "Devices", "UTM", "Top links", "Bots"]
+Panel = Literal["Places", "Sources", "Devices", "UTM", "Top links", "Bots", "When"]
 
 
 class Dimension(Struct, frozen=True):
@@ -96,3 +96,23 @@ DIMENSIONS = {dimension.name: dimension for dimension in _TABLE}
 BOT_DIMENSIONS = tuple(name for name, dimension in DIMENSIONS.items() if dimension.of_bots)
 # What is known of a hit. Its link is a part of its identity instead.
 LABELS = tuple(dimension for dimension in _TABLE if dimension.name != "link")
+
+# No hit stores these. The first two are its link's as that is now, and the others follow the zone.
+TRAITS = {
+    "tag": Dimension("tag", "Tag", "Tags", "Top links", "A hit counts under each"),
+    "created_by": Dimension("created_by", "Owner", "Owners", "Top links", "The link's owner"),
+}
+CLOCK = {
+    "weekday": Dimension("weekday", "Weekday", "Weekdays", "When", "1 is Monday", int),
+    "hour": Dimension("hour", "Hour", "Hours", "When", "From 0 to 23", int),
+}
+FILTERS = DIMENSIONS | TRAITS
+BREAKDOWNS = FILTERS | CLOCK
+
+NOT = "!"  # After a filter's name, so that a query reads country!=US.
+FILTER_PARAMETERS = (*FILTERS, *(name + NOT for name in FILTERS))
+
+
+def crossed(breakdown: str) -> list[str]:
+    """Its one or two dimensions."""
+    return breakdown.split(":")

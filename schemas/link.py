@@ -186,10 +186,11 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
     deleted_at: datetime | None
     workspace: str
     broken: str | None
+    clicks: int | UnsetType = UNSET  # Only in a list that is sorted by them.
 
 
 class Listing(Struct, frozen=True, forbid_unknown_fields=True):
-    """Which links to list, newest first. `q` wants each of its words, in any case."""
+    """Which links to list. `q` wants each of its words, in any case."""
 
     q: SearchText = ""
     tag: SearchText = ""
@@ -197,6 +198,7 @@ class Listing(Struct, frozen=True, forbid_unknown_fields=True):
     created_by: SearchText = ""
     domain: SearchText | None = None
     state: Literal["kept", "blocked", "broken", "deleted"] = "kept"
+    sort: Literal["newest", "clicks"] = "newest"
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
     cursor: SearchText = ""
 

@@ -1,7 +1,7 @@
 """A question to the history, and its answer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import Any, Literal, get_args
@@ -9,18 +9,27 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import Struct
 
-from schemas.dimensions import DIMENSIONS
+from schemas.dimensions import (
+    BOT_DIMENSIONS,
+    BREAKDOWNS,
+    FILTER_PARAMETERS,
+    FILTERS,
+    NOT,
+    TRAITS,
+    crossed,
+)
 from schemas.experiment import Experiment
 from schemas.problems import Invalid
 
 Interval = Literal["minute", "hour", "day", "week", "month"]
 INTERVALS: tuple[Interval, ...] = get_args(Interval)
 
-PARAMETERS = ("from", "to", "tz", "interval", "by", "limit", "visitors", "tag", "domain")
+PARAMETERS = ("from", "to", "tz", "interval", "by", "limit", "visitors", "of", "domain")
 
 # A series' edges travel as one parameter, which a ClickHouse server limits to 128 KiB.
 MAX_BUCKETS = 10_000
 MAX_FILTERS = 50
+MAX_BREAKDOWNS = 30
 MAX_LIMIT = 1_000
 MAX_FILTER_LENGTH = 2_000
 YEARS = range(1970, 2200)
@@ -41,12 +50,22 @@ class StatsQuery(Struct, frozen=True, kw_only=True):
     end: datetime | None = None  # Not included.
     # By dimension. "" means unknown, and of several values for one, any will do.
     filters: tuple[tuple[str, Value], ...] = ()
+    excluded: tuple[tuple[str, Value], ...] = ()
     tz: str = "UTC"
     interval: Interval | None = None  # None is days, or longer where those would be too many.
     most_buckets: int = MAX_BUCKETS  # When the interval is chosen.
     by: tuple[str, ...] = ("country", "referrer")
     limit: int = 10
     visitors: bool = True
+    of_bots: bool = False  # Every breakdown then counts bots.
+
+    def counts_bots(self, breakdown: str) -> bool:
+        return self.of_bots or any(name in BOT_DIMENSIONS for name in crossed(breakdown))
+
+    @property
+    def asks_of_traits(self) -> bool:
+        filtered = (name for name, _ in (*self.filters, *self.excluded))
+        return not TRAITS.keys().isdisjoint([*filtered, *crossed(":".join(self.by))])
 
 
 class Gains(Struct, frozen=True, kw_only=True):
@@ -61,12 +80,13 @@ class Bucket(Gains, frozen=True):
     start: datetime
     clicks: int
     visitors: int | None
+    bots: int = 0
 
 
 class Row(Gains, frozen=True):
     """One value of a dimension. Unknown or direct is None."""
 
-    value: Value | None
+    value: Value | list[Value | None] | None  # A list, for two dimensions at once.
     clicks: int
     visitors: int | None
 
@@ -78,6 +98,7 @@ class LinkRow(Row, frozen=True):
     domain: str | None
     short_url: str
     title: str | None
+    deleted: bool
 
 
 class Loss(Struct, frozen=True):
@@ -96,10 +117,13 @@ class Loss(Struct, frozen=True):
         )
 
 
+Cell = str | int | float | bool | list[Any] | dict[str, Any] | None
+
+
 class SqlResult(Struct, frozen=True):
     columns: list[str]
     types: list[str]
-    rows: list[list[Any]]
+    rows: list[list[Cell]]
     notes: list[str] = []
 
 
@@ -116,23 +140,22 @@ class Report(Gains, frozen=True):
     lost: Loss | None = None
     notes: list[str] = []
     experiments: list[Experiment] = []
+    imported_clicks: int = 0  # One link's total from another shortener. No figure above has it.
 
 
 def parse_query(params: Mapping[str, str]) -> StatsQuery:
     """Reads the parameters of a stats URL."""
-    seen = set()
-    # A multi-valued mapping repeats a name only among its items.
-    for name, _ in params.items():
-        if name not in PARAMETERS and name not in DIMENSIONS:
-            valid = ", ".join((*PARAMETERS, *DIMENSIONS))
-            raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
-        if name in seen and name not in DIMENSIONS:
-            raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
-        seen.add(name)
-
-    filters = tuple((n, _filter(n, text)) for n, text in params.items() if n in DIMENSIONS)
-    if len(filters) > MAX_FILTERS:
+    check_names(params, PARAMETERS)
+    filters, excluded = (
+        [(name, _filter(name, text)) for name in FILTERS for text in _all(params, name + suffix)]
+        for suffix in ("", NOT)
+    )
+    if len(filters) + len(excluded) > MAX_FILTERS:
         raise Invalid(f"A report takes at most {MAX_FILTERS} filters.")
+    if is_scope := len(tags := _all(params, "tag")) == 1:
+        filters.remove(("tag", tags[0]))
+    if (counted := params.get("of") or "people") not in ("people", "bots"):
+        raise Invalid("`of` must be people or bots.", field="of")
     defaults = StatsQuery()
     zone = parse_zone(params.get("tz") or defaults.tz)
     start = _bound("from", params.get("from"), zone, days_later=0)
@@ -140,17 +163,34 @@ def parse_query(params: Mapping[str, str]) -> StatsQuery:
     if start and end and end <= start:
         raise Invalid("`from` must be before `to`.", field="from")
     return StatsQuery(
-        tag=_text("tag", params.get("tag", "")) or None,
+        tag=tags[0] or None if is_scope else None,
         domain=_text("domain", params.get("domain", "")) or None,
         start=start,
         end=end,
-        filters=filters,
+        filters=tuple(filters),
+        excluded=tuple(excluded),
+        of_bots=counted == "bots",
         tz=zone.key,
         interval=_interval(params["interval"]) if params.get("interval") else None,
         by=_dimensions(params["by"]) if "by" in params else defaults.by,
         limit=_number("limit", params.get("limit") or str(defaults.limit), MAX_LIMIT),
         visitors=_truth("visitors", params.get("visitors") or "true"),
     )
+
+
+def check_names(params: Mapping[str, str], single: Collection[str]) -> None:
+    """Only filters may be repeated."""
+    for name in params:
+        if name not in single and name not in FILTER_PARAMETERS:
+            valid = ", ".join((*single, *FILTERS))
+            raise Invalid(f"Unknown parameter {name!r}. The valid ones are: {valid}.", field=name)
+        if name in single and len(_all(params, name)) > 1:
+            raise Invalid(f"`{name}` is given twice, but takes one value.", field=name)
+
+
+def _all(params: Mapping[str, str], wanted: str) -> list[str]:
+    # A multi-valued mapping repeats a name only among its items.
+    return [text for name, text in params.items() if name == wanted]
 
 
 def parse_zone(name: str) -> ZoneInfo:
@@ -164,6 +204,10 @@ def parse_zone(name: str) -> ZoneInfo:
 def day_start(day: date, zone: ZoneInfo) -> datetime:
     """The first instant of a local day, in UTC. Midnight may be skipped or come twice."""
     return datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def zone_names() -> list[str]:
+    return sorted(_zones().values())
 
 
 @cache
@@ -203,20 +247,25 @@ def _interval(text: str) -> Interval:
 
 def _dimensions(text: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(name for part in text.split(",") if (name := part.strip())))
-    for name in names:
-        if name not in DIMENSIONS:
-            valid = ", ".join(DIMENSIONS)
+    for name in (each for breakdown in names for each in crossed(breakdown)):
+        if name not in BREAKDOWNS:
+            valid = ", ".join(BREAKDOWNS)
             raise Invalid(f"Unknown dimension {name!r}. The valid ones are: {valid}.", field="by")
+    if len(names) > MAX_BREAKDOWNS or any(len(crossed(name)) > 2 for name in names):
+        raise Invalid(
+            f"`by` takes up to {MAX_BREAKDOWNS} dimensions, or pairs such as country:device.",
+            field="by",
+        )
     return names
 
 
 def _filter(name: str, text: str) -> Value:
-    kind = DIMENSIONS[name].kind
+    kind = FILTERS[name].kind
     if kind is bool:
         return _truth(name, text or "false")
     if kind is int:
         return _number(name, text, 2**63 - 1)
-    if not (_text(name, text) and (form := DIMENSIONS[name].form)):
+    if not (_text(name, text) and (form := FILTERS[name].form)):
         return text
     pattern, example = form
     value = text.upper() if name == "country" else text.lower()

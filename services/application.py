@@ -21,6 +21,7 @@ from services.links import LinkService
 from services.origin import OriginService
 from services.reports.clicks import ClickService
 from services.reports.service import ReportService
+from services.saved_queries import QueryService
 from services.shares import ShareService
 from services.sign_in import SignIn
 from services.stores import Stores
@@ -57,6 +58,7 @@ class Services:
     keys: KeyService
     abuse: AbuseService
     reports: ReportService
+    queries: QueryService
     shares: ShareService
     conversions: ConversionService
     webhooks: WebhookService
@@ -91,6 +93,7 @@ def create_services(
         keys=KeyService(keys),
         abuse=AbuseService(stores, links),
         reports=reports,
+        queries=QueryService(stores),
         shares=ShareService(stores, links),
         conversions=ConversionService(stores),
         webhooks=WebhookService(stores, links, events, dispatcher),

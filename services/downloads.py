@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from services.spreadsheet import BOM, csv_lines, csv_of_columns
+from services.spreadsheet import BOM, csv_lines, csv_of_columns, written
 
 T = TypeVar("T")
 
@@ -34,9 +35,15 @@ def download(
     )
 
 
-def _json_lines(names: Sequence[str]) -> Callable[[Columns], bytes]:
+def _timed(column: Sequence[Any]) -> Sequence[object]:
+    if not isinstance(next(filter(None, column), None), datetime):
+        return column
+    return [moment and written(moment).replace("+00:00", "Z") for moment in column]
+
+
+def json_lines(names: Sequence[str]) -> Callable[[Columns], bytes]:
     record = msgspec.defstruct("Record", names, gc=False)  # Faster to fill than a dictionary.
-    return lambda columns: msgspec.json.Encoder().encode_lines(map(record, *columns))
+    return lambda columns: msgspec.json.Encoder().encode_lines(map(record, *map(_timed, columns)))
 
 
 def download_by_column(
@@ -46,7 +53,7 @@ def download_by_column(
     batches: AsyncIterator[T],
     columns_of: Callable[[T], Columns],
 ) -> Download:
-    lines = csv_of_columns if kind == "csv" else _json_lines(names)
+    lines = csv_of_columns if kind == "csv" else json_lines(names)
 
     def encode(batch: T) -> bytes:
         return lines(columns) if (columns := columns_of(batch)) else b""

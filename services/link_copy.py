@@ -13,15 +13,17 @@ _BATCH = 5000
 
 
 class LinkCopy(Copy):
-    def __init__(self, database: Database, history: ClickHouse) -> None:
+    def __init__(self, database: Database, history: ClickHouse, base_url: str = "") -> None:
         super().__init__()
-        self._database, self._history = database, history
+        self._database, self._history, self._base_url = database, history, base_url
         self._cursors: tuple[int, int] | None = None  # Of links, and of destinations.
         self._era = 0
 
     async def _copy(self) -> None:
         # Forgotten until this pass succeeds, as ClickHouse may come back from an older backup.
         cursors, self._cursors = self._cursors, None
+        if self._base_url and not cursors:
+            await writer.write_base(self._history, self._base_url)
         links, destinations = cursors or (
             await writer.links_revision(self._history),
             await writer.destinations_revision(self._history),

@@ -31,6 +31,7 @@ from schemas.link import (
     NewLink,
 )
 from schemas.problems import FieldName, Invalid, NotFound, Problem
+from services.reports.ranking import most_clicked
 from services.stores import Stores
 
 _OPTIONS = LinkOptions.__struct_fields__
@@ -67,7 +68,7 @@ class LinkService:
     def __init__(self, stores: Stores, screen: Screen, limiter: Limiter, create_rate: str) -> None:
         self._database, self._domains, self._secret = stores.database, stores.domains, stores.secret
         self._screen, self._limiter, self._create_rate = screen, limiter, create_rate
-        self._creator = Creator(stores.database)
+        self._stores, self._creator = stores, Creator(stores.database)
         self._refills = Refills()
 
     def view(self, link: Link) -> LinkView:
@@ -113,9 +114,11 @@ class LinkService:
         caller.require("read")
         workspace = caller.workspace
         domain = await self._domains.resolve(listing.domain, workspace) if listing.domain else None
-        links, cursor = await catalog.page(
-            self._database, workspace, replace(listing, domain=domain)
-        )
+        listing = replace(listing, domain=domain)
+        if listing.sort == "clicks":
+            ranked, cursor = await most_clicked(self._stores, workspace, listing)
+            return LinkPage([replace(self.view(link), clicks=n) for link, n in ranked], cursor)
+        links, cursor = await catalog.page(self._database, workspace, listing)
         return LinkPage([self.view(link) for link in links], cursor)
 
     async def tags(self, caller: Caller) -> list[str]:

@@ -24,6 +24,11 @@ def unescape(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
+def written(moment: datetime) -> str:
+    """Always with its fraction, as pandas takes the form of a column from its first value."""
+    return moment.isoformat(timespec="microseconds")
+
+
 def _quoted(text: str) -> str:
     # Quoting all text keeps a cell whole where the list separator is a semicolon.
     return '"' + text.replace('"', '""') + '"'
@@ -33,7 +38,7 @@ def _cell(value: object) -> str:
     if isinstance(value, str):
         return _quoted(escape(value))
     if isinstance(value, datetime):
-        return f'"{value.isoformat()}"'
+        return f'"{written(value)}"'
     if value is None or isinstance(value, bool):
         return _WORDS[value]
     return str(value) if isinstance(value, Number) else _quoted(str(value))

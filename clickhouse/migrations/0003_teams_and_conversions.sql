@@ -77,3 +77,71 @@ SETTINGS
     fsync_part_directory = 1,
     min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 10;
+
+-- The next three tables are made from the hits, and are in no backup. See clickhouse/rollups.
+-- One UTC day of a link, a tag or a workspace, by one dimension. The arrays run in parallel.
+CREATE TABLE IF NOT EXISTS rollup_days
+(
+    subject String,
+    dimension LowCardinality(String),
+    day UInt32,
+    stamp Int64,
+    labels Array(String) CODEC(ZSTD(1)),
+    hits Array(UInt64) CODEC(ZSTD(1)),
+    visitors Array(UInt64) CODEC(ZSTD(1)),
+    -- The quarter of an hour, its hits, and the visitors who came first in it and who came last.
+    quarters Array(Array(Tuple(UInt8, UInt32, UInt32, UInt32))) CODEC(ZSTD(1))
+)
+ENGINE = ReplacingMergeTree(stamp)
+ORDER BY (subject, dimension, day)
+SETTINGS
+    index_granularity = 16,
+    index_granularity_bytes = 1048576,
+    merge_max_block_size_bytes = 1048576,
+    fsync_after_insert = 1,
+    fsync_part_directory = 1,
+    min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 10;
+
+CREATE TABLE IF NOT EXISTS rollup_indexes
+(
+    subject String,
+    stamp Int64,
+    body String CODEC(ZSTD(1))
+)
+ENGINE = ReplacingMergeTree(stamp)
+ORDER BY subject
+SETTINGS
+    index_granularity = 8,
+    fsync_after_insert = 1,
+    fsync_part_directory = 1,
+    min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 10;
+
+-- A link's hits that were stored before `through`, while the erasures had the digest `marks`.
+CREATE TABLE IF NOT EXISTS rollup_totals
+(
+    link_id UInt64 CODEC(Delta, LZ4),
+    through Int64,
+    marks UInt64,
+    people UInt64,
+    bots UInt64
+)
+ENGINE = ReplacingMergeTree(through)
+ORDER BY link_id
+SETTINGS
+    index_granularity = 2048,
+    fsync_after_insert = 1,
+    fsync_part_directory = 1,
+    min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 10;
+
+-- How the default domain's short URLs begin, for the view of links.
+CREATE TABLE IF NOT EXISTS stored_base
+(
+    url String,
+    stamp DateTime64(6, 'UTC') DEFAULT now64(6)
+)
+ENGINE = ReplacingMergeTree(stamp)
+ORDER BY url
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1;

@@ -11,6 +11,7 @@ const on = (type, selector, handle) =>
 
 const RETRY_MS = 4000;
 const RESEND_MS = 20000;
+const PATIENCE_MS = 70000;
 const failing = new Set();
 
 document.cookie = `hopcount_tz=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
@@ -48,33 +49,51 @@ function displayName(type, code) {
 /** The server's answer as a document, or null if that does not hold what is `wanted`. */
 async function fetchPart(url, wanted, signal) {
   try {
-    const response = await fetch(url, { headers: partHeaders, signal });
-    if ([401, 404].includes(response.status)) location.reload();
+    const signals = [AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean);
+    const response = await fetch(url, { headers: partHeaders, signal: AbortSignal.any(signals) });
     const part = new DOMParser().parseFromString(await response.text(), "text/html");
-    if ($(wanted, part)) {
-      failing.delete(wanted);
-      $("#offline").hidden = failing.size === 0;
-      return part;
-    }
+    if ($(wanted, part)) return showReach(wanted, true), part;
+    if ([401, 404].includes(response.status)) location.reload();
   } catch {
     // The network or the server is down.
   }
-  if (signal?.aborted) return null;
-  failing.add(wanted);
-  $("#offline").hidden = false;
+  if (!signal?.aborted) showReach(wanted, false);
   return null;
+}
+
+function showReach(what, isReached) {
+  failing[isReached ? "delete" : "add"](what);
+  $("#offline").hidden = failing.size === 0;
+}
+
+function refuse(words) {
+  $("#refused span").textContent = words;
+  $("#refused").hidden = !words;
+  if (words) $("#refused").scrollIntoView({ block: "nearest" });
 }
 
 /** Puts each element where the page has one of the same id. The focus stays where it was. */
 function swap(elements) {
-  const focused = document.activeElement.id;
+  const focused = document.activeElement;
+  const within = focused.closest("[id]")?.id;
   for (const element of [...elements]) {
     const old = element?.id && document.getElementById(element.id);
     if (old && !old.isEqualNode(element)) old.replaceWith(element);
   }
-  if (focused && document.activeElement === document.body) {
-    document.getElementById(focused)?.focus({ preventScroll: true });
-  }
+  const place = within && document.activeElement !== focused && document.getElementById(within);
+  if (!place) return;
+  const twin = focused.id ? place : $$("a", place).find((anchor) => anchor.href === focused.href);
+  twin?.focus({ preventScroll: true });
+}
+
+/** Whether a form can be sent now. It gets the present session's token. */
+async function canSend(form) {
+  if (workspace === undefined || form.getAttribute("action") === "/sign-out") return true;
+  const response = await fetch("/session", { headers: { "Hopcount-Part": "1" } }).catch(() => null);
+  refuse(response?.ok || response?.status === 401 ? "" : "Hopcount cannot be reached, so nothing was sent. Try again.");
+  if (response?.status === 401) $("#ended").showModal();
+  if (response?.ok) form.elements.token.value = await response.text();
+  return Boolean(response?.ok);
 }
 
 async function loadCounts() {
@@ -96,7 +115,7 @@ function search(form) {
   setTimeout(async () => {
     const page = await fetchPart(url, "#results", signal);
     if (signal.aborted) return;
-    if (!page) return location.assign(url);
+    if (!page) return setTimeout(() => signal.aborted || search(form), RETRY_MS);
     history.replaceState(null, "", shareable(url));
     swap([$("#results", page)]);
     loadCounts();
@@ -125,17 +144,22 @@ on("click", "[data-copy]", async (button) => {
 });
 
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
-on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
-// A second click would drop the answer to the first, which may hold a secret that is shown once.
-on("submit", "form[method=post]:not([data-repeatable])", (form, event) => {
-  if (event.defaultPrevented) return;
-  if (performance.now() - (form.sentAt ?? -Infinity) < RESEND_MS) return event.preventDefault();
+on("submit", "form[method=post]:not([data-scripted])", async (form, event) => {
+  if (event.defaultPrevented || form.isCleared) return;
+  // A second click would drop the answer to the first, which may hold a secret that is shown once.
+  const isRepeat = performance.now() - (form.sentAt ?? -Infinity) < RESEND_MS;
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+  event.preventDefault();
+  if (isRepeat || (question && !confirm(question))) return;
   form.sentAt = performance.now();
+  if (!(await canSend(form))) return delete form.sentAt;
+  await new Promise((resolve) => setTimeout(resolve)); // A form cannot be sent from its own event.
+  form.isCleared = true;
+  form.requestSubmit(event.submitter);
+  form.isCleared = false;
+  if (event.submitter?.dataset.downloads !== undefined) delete form.sentAt;
 });
 addEventListener("pageshow", () => $$("form").forEach((form) => delete form.sentAt));
-on("keydown", "[data-runs]", (area, event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) area.form.requestSubmit();
-});
 
 for (const type of ["click", "focusin"]) {
   document.addEventListener(type, (event) => {

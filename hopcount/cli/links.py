@@ -1,6 +1,5 @@
 """Commands that make links and ask about them."""
 
-import sys
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
@@ -9,6 +8,7 @@ import typer
 from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
 from hopcount.client import Client, path_part
 from schemas import money
+from schemas.dimensions import crossed
 from schemas.problems import Invalid
 from schemas.stats import Interval
 
@@ -59,6 +59,15 @@ def link_path(code: str, domain: str | None) -> tuple[str, str | None]:
     return f"/urls/{path_part(code)}", domain
 
 
+def _value(breakdown: str, row: dict[str, Any]) -> object:
+    values = row["value"] if isinstance(row["value"], list) else [row["value"]]
+    shown = [
+        row.get("short_url", value) if name == "link" else "(none)" if value is None else value
+        for name, value in zip(crossed(breakdown), values, strict=True)
+    ]
+    return shown[0] if len(shown) == 1 else ", ".join(map(str, shown))
+
+
 def _print_report(report: dict[str, Any], shown: list[str], series: bool) -> None:
     names = [row["value"] for row in report["by"]["bot"][:3]]
     more = ", ..." if len(report["by"]["bot"]) > 3 else ""
@@ -85,7 +94,7 @@ def _print_report(report: dict[str, Any], shown: list[str], series: bool) -> Non
     for dimension in shown:
         rows = [
             (
-                row.get("short_url") or ("(none)" if row["value"] is None else row["value"]),
+                _value(dimension, row),
                 row["clicks"],
                 *gains(row),
             )
@@ -106,7 +115,9 @@ def stats(
     end: Annotated[str | None, typer.Option("--to", help="A date or an instant.")] = None,
     tz: Annotated[str, typer.Option(help="An IANA time zone.")] = "UTC",
     interval: Annotated[Interval | None, typer.Option(help="Also print a series.")] = None,
-    where: Annotated[list[str] | None, typer.Option(help="Such as country=DE. May repeat.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(help="country=DE or os!=iOS. May repeat.")
+    ] = None,
     limit: Annotated[int, typer.Option(help="Rows for each dimension.")] = 10,
     tag: str | None = None,
     domain: Domain = None,
@@ -133,27 +144,13 @@ def stats(
         print_json(report)
         return
     _print_report(report, [name.strip() for name in by.split(",") if name.strip()], bool(interval))
+    if total := report["imported_clicks"]:
+        print(f"\nAnd {counted(total, 'click')} before the import, which no figure above has.")
     status = client.call("GET", "/status")
     for note in dict.fromkeys([*report.get("notes", ()), *(w["text"] for w in status["warnings"])]):
         warn(f"Note: {note}")
     if credit := status["geo_credit"]:
         warn(f"{credit['text']} ({credit['url']})")
-
-
-@commands.command()
-def sql(
-    query: Annotated[str, typer.Argument(help="One SELECT, or - to read it from standard input.")],
-    as_json: AsJson = False,
-) -> None:
-    """Query the views clicks, hits, links, conversions and destinations."""
-    text = sys.stdin.read() if query == "-" else query
-    result = Client.from_settings().call("POST", "/sql", json={"query": text})
-    if as_json:
-        print_json(result)
-    else:
-        print_table(result["columns"], result["rows"])
-        for note in result["notes"]:
-            warn(f"Note: {note}")
 
 
 @commands.command()

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from hopcount.cli import backup, demo, keys, links, servers, team, transfer, upkeep, webhooks
+from hopcount.cli import backup, demo, keys, links, servers, sql, team, transfer, upkeep, webhooks
 from hopcount.cli.terminal import printable
 from schemas.problems import Problem
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (servers, demo, links, transfer, keys, team, webhooks, backup, upkeep):
+for module in (servers, demo, links, sql, transfer, keys, team, webhooks, backup, upkeep):
     app.add_typer(module.commands)
 
 

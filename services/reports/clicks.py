@@ -16,10 +16,10 @@ from database.connection import Database
 from links import catalog
 from schemas.caller import Caller
 from schemas.click import ClickPage, ClickRecord
-from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
+from schemas.dimensions import BOT_DIMENSIONS
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
-from services.downloads import Download, Format, with_header
+from services.downloads import Download, Format, json_lines, with_header
 from services.links import LinkService
 from services.reports.scopes import Scopes, confined
 from services.reports.service import ReportService
@@ -27,13 +27,12 @@ from services.spreadsheet import FORMULA, csv_lines
 from services.stores import Stores
 from services.transfer import cells
 
-FILTERS = ("code", "bots", "from", "to", "tz", "tag", "domain", *DIMENSIONS)
+CHOICES = ("code", "bots", "from", "to", "tz", "domain")  # Besides the filters.
 
 _CHUNK_BYTES = 256 * 1024  # A whole page would be copied again and again on its way out.
 _CSV_WITHOUT_CODE = re.compile(rb'\+00:00",\d+,"",')
 
 _decode_lines = msgspec.json.Decoder(ClickRecord).decode_lines
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class ClickQuery(Struct, frozen=True):
@@ -52,7 +51,7 @@ class ClickService:
         self._scopes = Scopes(stores.database, stores.link_copy)
 
     async def query(self, caller: Caller, parameters: Mapping[str, str]) -> ClickQuery:
-        """Reads the parameters named in FILTERS."""
+        """Reads the parameters named in CHOICES, and filters."""
         caller.require("read")
         rest = MultiDict(parameters)
         code, bots = rest.pop("code", None), rest.pop("bots", "false")
@@ -97,7 +96,8 @@ class ClickService:
         clicks = await named(self._stores.database, unnamed)
         if kind == "csv":
             return await asyncio.to_thread(csv_lines, map(astuple, clicks))
-        return await asyncio.to_thread(_encode_lines, clicks)
+        columns = list(zip(*map(astuple, clicks), strict=True))
+        return await asyncio.to_thread(json_lines(ClickRecord.__struct_fields__), columns)
 
 
 async def named(database: Database, clicks: list[ClickRecord]) -> list[ClickRecord]:

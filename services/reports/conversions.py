@@ -31,14 +31,14 @@ class ConversionReports:
             # One that is posted from now on may fall outside the series.
             end = query.end or now + timedelta(milliseconds=1)
             report = await gains.add_gains(history, replace(query, end=end), report)
-        if query.link_id and query.visitors and "variant" in query.by:
+        if query.link_id and query.visitors and not query.of_bots and "variant" in query.by:
             return replace(report, experiments=await self._experiments(query, report))
         return report
 
     async def _experiments(self, query: StatsQuery, report: Report) -> list[Experiment]:
         link = (await catalog.by_id(self._database, [query.link_id or 0])).get(query.link_id or 0)
         splits = rules.splits(link.rules) if link and link.track_conversions else []
-        if not splits or "variant" in dict(query.filters):
+        if not splits or "variant" in dict(query.filters + query.excluded):
             return []
         if report.other["variant"]:
             whole = replace(query, by=("variant",), limit=MAX_LIMIT)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from database.connection import Database
 from links import catalog
 from schemas.caller import Caller
-from schemas.problems import NotFound
+from schemas.problems import Forbidden, NotFound
 from schemas.stats import StatsQuery
 from services.link_copy import LinkCopy
 
@@ -15,6 +15,8 @@ def confined(caller: Caller, query: StatsQuery) -> StatsQuery:
     if query.link_id is not None and query.workspace != caller.workspace:
         raise NotFound("There is no such link.")
     if share := caller.share:
+        if query.asks_of_traits:
+            raise Forbidden("A shared report shows no tags or owners.")
         query = replace(query, link_id=share.link_id, tag=share.tag, domain=None)
     return replace(query, workspace=caller.workspace)
 
@@ -29,9 +31,11 @@ class Scopes:
         """The same clicks, asked for as cheaply as is safe."""
         assert query.workspace is not None
         if query.link_id is not None:
+            if query.asks_of_traits:
+                await self._copy.reach(query.link_id)
             return replace(query, workspace=None)
         sole_at = await catalog.sole_workspace_at(self._database)
-        if sole_at is None or query.tag is not None or query.domain is not None:
+        if sole_at is None or query.tag or query.domain is not None or query.asks_of_traits:
             await self._copy.reach(await catalog.last_arrival(self._database, query.workspace))
         return query if sole_at is None else replace(query, workspace=None, newest_link=sole_at)
 

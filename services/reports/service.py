@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec.structs import asdict, replace
 
 from clickhouse import stats
 from clickhouse.analyst import run_sql
 from clickhouse.live import LiveHistory
+from clickhouse.rollups import totals
 from links import catalog, codes, edits
 from schemas.caller import Caller
+from schemas.dimensions import crossed
 from schemas.link import Link
 from schemas.problems import NotFound
 from schemas.stats import LinkRow, Loss, Report, Row, SqlResult, StatsQuery, parse_query
@@ -32,6 +35,11 @@ def _list_notes(query: StatsQuery) -> list[str]:
         for name, value in query.filters
         if isinstance(value, str) and "," in value
     ]
+
+
+def _link_id(breakdown: str, row: Row) -> int:
+    values = row.value if isinstance(row.value, list) else [row.value]
+    return int(values[crossed(breakdown).index("link")] or 0)
 
 
 class ReportService:
@@ -86,9 +94,14 @@ class ReportService:
             notes.append(UNDERCOUNTS)
         if not (report.clicks or report.bots):
             notes += _list_notes(query)
-        if rows := report.by.get("link"):
-            links = await catalog.by_id(self._database, [int(row.value or 0) for row in rows])
-            report.by["link"] = [self._named(caller, r, links.get(int(r.value or 0))) for r in rows]
+        for name, rows in report.by.items():
+            if "link" in crossed(name):
+                ids = [_link_id(name, row) for row in rows]
+                links = await catalog.by_id(self._database, ids)
+                rows[:] = map(partial(self._named, caller), rows, map(links.get, ids))
+        if query.link_id:
+            for link in (await catalog.by_id(self._database, [query.link_id])).values():
+                report = replace(report, imported_clicks=link.imported_clicks)
         return replace(report, lost=lost, notes=notes)
 
     async def caveats(self, caller: Caller, query: StatsQuery) -> list[str]:
@@ -108,6 +121,7 @@ class ReportService:
             code="" if caller.share else link.code,
             domain=None if caller.share else link.domain or None,
             title=None if caller.share else link.title,
+            deleted=link.deleted_at is not None,
         )
 
     async def live(self, caller: Caller, link: Link) -> LiveCounts:
@@ -120,11 +134,11 @@ class ReportService:
 
     async def sparklines(
         self, caller: Caller, link_ids: Sequence[int], days: int, tz: str
-    ) -> dict[int, stats.Spark]:
+    ) -> dict[int, totals.Spark]:
         caller.require("read")
         links = (await catalog.by_id(self._database, link_ids)).values()
         link_ids = [link.id for link in links if caller.sees(link)]
-        sparks = await stats.sparklines(self._history, link_ids, days, tz, datetime.now(UTC))
+        sparks = await totals.sparklines(self._history, link_ids, days, tz, datetime.now(UTC))
         return {
             link_id: replace(
                 spark, whole=not await self._losses.within(StatsQuery(link_id=link_id))

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 expect.set_options(timeout=30_000)
 
 PASSWORD = "a long passphrase"
-PHONE = {"width": 360, "height": 740}
+PHONE = {"width": 320, "height": 740}
 DESKTOP = {"width": 1280, "height": 800}
 
 

@@ -7,11 +7,12 @@ import pytest
 from playwright.sync_api import expect
 
 from dashboard.sql_page import EXAMPLES
-from tests.dashboard.browsing import bars, check_looks, settle, sign_in
+from tests.dashboard.browsing import PHONE, bars, check_looks, settle, sign_in
 from tests.install import CHROME, Api, eventually
 from tests.team.spaces import hop_id_of
 
 MARKUP = "<img src=x onerror=alert(1)>'\"</script>"
+ZONE = "tz=Asia%2FCalcutta"
 GERMANY, BRITAIN, MALTA = "192.0.2.1", "198.51.100.1", "203.0.113.1"
 
 
@@ -69,7 +70,7 @@ def test_a_bar_filters_the_page_and_the_url(page, site, busy):
     expect(page.locator(".variants .figure")).to_have_text(["50%", "50%"])
 
     page.get_by_role("link", name="Direct or unknown").click()
-    expect(page).to_have_url(f"{site.api_url}{path}?referrer=")
+    expect(page).to_have_url(f"{site.api_url}{path}?{ZONE}&referrer=")
     expect(clicks).to_have_text("2")
     page.get_by_role("tab", name="Referrers").focus()
     settle(page)
@@ -79,7 +80,7 @@ def test_a_bar_filters_the_page_and_the_url(page, site, busy):
     page.reload()
     expect(clicks).to_have_text("1")
     page.get_by_role("link", name="Remove the filter Referrer").click()
-    expect(page).to_have_url(f"{site.api_url}{path}?qr=true")
+    expect(page).to_have_url(f"{site.api_url}{path}?{ZONE}&qr=true")
     page.go_back()
     page.go_back()
     expect(clicks).to_have_text("2")
@@ -216,3 +217,106 @@ def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(blank_page, si
             page.get_by_role("button", name="Run", exact=True).click()
             expect(page.get_by_role("table")).to_be_visible()
         inspect()
+
+
+def refine(page, button, **fields):
+    settle(page)
+    page.locator("#refine").click()
+    for label, value in fields.items():
+        control = page.get_by_label(label.replace("_", " "), exact=True)
+        control.fill(value) if label in ("Value", "Another_link") else control.select_option(value)
+    page.get_by_role("button", name=button).click()
+
+
+def test_the_new_questions(page, site, busy):
+    clicks = page.locator("#total-clicks")
+    open_report(page, site, f"/links/{busy['id']}")
+    assert sum(map(int, page.locator(".week tbody td").all_text_contents())) == 6
+    for country, left in (("DE", "3"), ("MT", "2")):
+        refine(page, "Add the filter", Filter_by="country", Relation="!", Value=country)
+        expect(clicks).to_have_text(left)
+    refine(page, "Add the filter", Filter_by="country", Value="Germany")
+    expect(page.locator("#refused")).to_contain_text("No click has the country 'Germany'")
+    assert "Germany" not in page.url
+    refine(page, "Show one by the other", Rows="country", Columns="qr")
+    expect(page.locator("#pair td")).to_have_text(["United Kingdom", "1", "1"])
+    refine(page, "Compare", Another_link=site.shorten()["short_url"])
+    expect(page.locator(".total dd").first).to_have_text("2 0 beside it")
+    settle(page)
+    check_looks(page, "refined")
+    page.locator("#controls").get_by_text("Export").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="This report as CSV").click()
+    assert download.value.suggested_filename.endswith("-country-not-DE-country-not-MT.csv")
+    assert "country!=MT" in download.value.path().read_text()
+
+    open_report(page, site, "/analytics?tag=busy")
+    assert bars(page, "tag") == {"busy": 6, MARKUP: 6} and bars(page, "created_by") == {"admin": 6}
+    check_looks(page, "analytics")
+    page.get_by_label("Show bots over time").click()
+    eventually(lambda: bars(page, "link"), {busy["title"]: 2})
+    page.locator("#chart").press("End")
+    expect(page.locator("#chart .tip")).to_contain_text("2 bot hits")
+
+
+def test_the_page_stays_true_under_a_pointer_quick_clicks_and_no_network(page, site, busy):
+    link, clicks = site.shorten(max_clicks=5), page.locator("#total-clicks")
+    open_report(page, site, f"/links/{link['id']}")
+    page.locator("#chart").hover()
+    site.visit(link["code"])
+    expect(clicks).to_have_text("1")
+    expect(page.locator("#cap")).to_have_text("1 of 5 clicks used")
+    expect(page.locator("#chart .tip")).to_have_css("opacity", "1")
+
+    open_report(page, site, f"/links/{busy['id']}")
+    entries = page.evaluate("history.length")
+    page.context.set_offline(True)
+    page.locator("#list-country").get_by_text("United Kingdom").dblclick()
+    page.get_by_role("link", name="Direct or unknown").click()
+    expect(page.locator("#offline")).to_be_visible()
+    assert page.url.endswith(f"?{ZONE}&country=GB&referrer=")
+    assert page.evaluate("history.length") == entries + 2
+    page.context.set_offline(False)
+    expect(clicks).to_have_text("2")
+    expect(page.locator(".chip")).to_have_count(2)
+    expect(page.locator("#offline")).to_be_hidden()
+    page.get_by_label("Time zone").select_option("America/Lima")
+    expect(page.locator("#title-week + p")).to_have_text("America/Lima")
+
+
+def test_the_grey_line_adds_up_whichever_way_the_dates_are_given(page, site):
+    link = site.shorten()
+    days = (datetime(2024, 10, 31, 12, tzinfo=UTC) + timedelta(n) for n in range(62))
+    add_clicks(site, link["code"], *(day.isoformat() for day in days))
+    site.counted(link["code"], 62)
+    open_report(page, site, f"/links/{link['id']}?from=2024-12-31&to=2024-12-01&interval=week")
+    points = json.loads(page.locator("#chart").get_attribute("data-points"))
+    assert [(p["clicks"], p["before"]) for p in points] == [(n, n) for n in (1, 7, 7, 7, 7, 2)]
+
+
+def test_the_sql_console_loses_no_query(page, site):
+    query, area = "SELECT 41 + 1 AS answer", page.get_by_label("Query", exact=True)
+    page.set_viewport_size(PHONE)
+    page.goto(f"{site.api_url}/sql")
+    area.fill("DELETE FROM clicks")
+    area.press("Control+Enter")
+    expect(page.locator("#query-error")).to_have_text("Only a SELECT can be run.")
+    area.fill(query)
+    page.get_by_role("button", name="Run", exact=True).click()
+    expect(page.get_by_role("cell", name="42")).to_be_in_viewport()
+    page.goto(f"{site.api_url}/keys")
+    page.go_back()
+    expect(page.get_by_role("cell", name="42")).to_be_visible()
+    page.get_by_role("button", name="Campaigns").click()
+    page.get_by_role("button", name="Back to your query").click()
+    expect(area).to_have_value(query)
+
+    page.context.clear_cookies()
+    page.get_by_label("The query's name").fill("The <answer>")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Your session has ended")
+    sign_in(page.context.new_page(), site)
+    page.get_by_role("button", name="Close").click()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("button", name="The <answer>")).to_be_visible()
+    assert site.run("sql", "--saved", "The <answer>", "--csv").stdout.split()[-1] == "42"

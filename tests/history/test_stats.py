@@ -2,20 +2,24 @@ import asyncio
 import random
 from collections import defaultdict
 from datetime import timedelta
+from itertools import product
+from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
 import msgspec
 import pytest
 from msgspec.structs import replace
+from multidict import MultiDict
 
 from clickhouse import stats
 from clickhouse.clock import from_millis
 from clickhouse.connection import Refused
-from clickhouse.stats import Spark, report, sparklines
+from clickhouse.rollups.totals import Spark, sparklines
+from clickhouse.stats import report
 from clickhouse.writer import links_revision, write_links
 from schemas.dimensions import BOT_DIMENSIONS, DIMENSIONS
 from schemas.problems import Invalid
-from schemas.stats import Row, StatsQuery
+from schemas.stats import Row, StatsQuery, parse_query
 from tests.history.samples import (
     BOT,
     LINK,
@@ -74,14 +78,15 @@ async def test_the_json_of_a_report(ch):
         "lost": None,
         "notes": [],
         "experiments": [],
+        "imported_clicks": 0,
         **gains,
         "clicks": 3,
         "visitors": 1,
         "bots": 1,
         "interval": "day",
         "series": [
-            {"start": "2026-10-25T00:00:00+02:00", "clicks": 3, "visitors": 1, **gains},
-            {"start": "2026-10-26T00:00:00+01:00", "clicks": 0, "visitors": 0, **gains},
+            {"start": "2026-10-25T00:00:00+02:00", "clicks": 3, "visitors": 1, "bots": 1, **gains},
+            {"start": "2026-10-26T00:00:00+01:00", "clicks": 0, "visitors": 0, "bots": 0, **gains},
         ],
         "by": {
             "country": [
@@ -231,3 +236,45 @@ async def test_sparklines(ch):
         LINK: Spark(4, [1, 0, 1]),
         OTHER: Spark(0, [0, 0, 0]),
     }
+
+
+async def test_pairs_tags_owners_and_the_clock_split_as_python_does(ch):
+    hits, zone = crowd(600), ZoneInfo("Europe/Berlin")
+    await write_clicks(ch, hits)
+    await write_links(ch, [link(tags=("a", "b")), link(OTHER, created_by="ann")])
+    values = {
+        "tag": lambda hit: ["a", "b"] if hit.link_id == LINK else [None],
+        "created_by": lambda hit: ["admin" if hit.link_id == LINK else "ann"],
+        "weekday": lambda hit: [from_millis(hit.time).astimezone(zone).isoweekday()],
+        "hour": lambda hit: [from_millis(hit.time).astimezone(zone).hour],
+        "city": lambda hit: [hit.city or None],
+        "qr": lambda hit: [hit.qr],
+        "link": lambda hit: [hit.link_id],
+    }
+    by = ["tag", "created_by", "hour", "weekday:hour", "city:qr", "tag:city", "link"]
+    for of in ("people", "bots"):
+        found = await ask(ch, by=",".join(by), tz=zone.key, limit="1000", of=of)
+        assert found.clicks + found.bots == len(hits)
+        assert sum(bucket.bots for bucket in found.series) == found.bots
+        for name in by:
+            groups = defaultdict(list)
+            for hit in (hit for hit in hits if bool(hit.bot_kind) == (of == "bots")):
+                for key in product(*(values[each](hit) for each in name.split(":"))):
+                    groups[key].append(hit)
+            shown = {
+                tuple(row.value) if ":" in name else (row.value,): (row.clicks, row.visitors)
+                for row in found.by[name]
+            }
+            assert shown == {key: figures(group) for key, group in groups.items()}, name
+    top = await ask(ch, by="tag", limit="1")
+    assert top.other["tag"] == top.clicks  # The second tag and the untagged.
+
+    async def clicks(query):
+        return (await report(ch, parse_query(MultiDict(parse_qsl(query, True))), NOW)).clicks
+
+    people = [hit for hit in hits if not hit.bot_kind]
+    assert await clicks("city!=DE&city!=") == sum(h.city not in ("DE", "") for h in people)
+    mine = sum(hit.link_id == LINK for hit in people)
+    for query in ("tag=a&tag=b", "created_by!=ann", "tag!=", "tag=b&created_by=admin"):
+        assert await clicks(query) == mine, query
+    assert await clicks("tag=a&tag!=b") == 0

@@ -22,7 +22,7 @@ from tests.team.spaces import Space, hop_id_of, new_email
 # It is in all that the victim stores, and in nothing that is sent against it.
 SECRET = "classified"
 READS = ("/urls", "/stats", "/keys", "/members", "/invitations", "/domains", "/shares", "/audit")
-READS += ("/conversions", "/webhooks")
+READS += ("/conversions", "/webhooks", "/queries")
 
 
 class Victim:
@@ -37,6 +37,7 @@ class Victim:
         space.key("write", name), space.key("read", f"{SECRET} {name}")
         self.person = space.person(email=f"{name}@example.com")
         space.invite(f"{SECRET}{name}@example.com")
+        api.ok("POST", "/queries", {"name": name, "query": f"SELECT '{SECRET} {name}'"})
         browser = Client(space.site).sign_in(api.secret)
         share = api.ok("POST", "/shares", {"code": name})
         settle()
@@ -115,7 +116,8 @@ def test_no_route_reaches_another_workspace(site, sides):
             parameters = operation["parameters"]
             names = {p["name"] for p in parameters if p["in"] == "query"}
             queries = [{}, *({name: known[name]} for name in names & known.keys())]
-            queries += [{"by": "link,utm_source"}] * ("by" in names)
+            queries += [{"by": "link,utm_source,tag,created_by"}] * ("by" in names)
+            queries += [{"sort": "clicks"}] * ("sort" in names)
             formats = (p["schema"]["enum"] for p in parameters if p["name"] == "format")
             queries += [{"format": each} for choices in formats for each in choices]
             for query, body in product(queries, bodies(operation, spec, known)):
@@ -140,6 +142,8 @@ def undo(rival, method, path, response):
             rival.api.delete(f"/invitations/{each['email']}")
     if response.ok and (method, path) == ("post", "/keys"):
         rival.api.ok("DELETE", f"/keys/{response.json()['name']}")
+    if response.ok and (method, path) == ("post", "/queries"):
+        rival.api.ok("DELETE", f"/queries/{response.json()['name']}")
     if response.ok and (method, path) == ("post", "/webhooks"):
         rival.api.ok("DELETE", f"/webhooks/{response.json()['id']}")
 

@@ -179,6 +179,12 @@ def _add_people() -> None:
         _texts("key_digest email device") | {"created_at": _TIME},
     )
     _table(
+        "saved_queries",
+        _texts("workspace name"),
+        _texts("query saved_by") | {"saved_at": _TIME},
+        {},
+    )
+    _table(
         "shares",
         {"id": _ID},
         _texts("token workspace created_by") | {"created_at": _TIME, "revenue": sa.Boolean},

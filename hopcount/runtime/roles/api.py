@@ -28,6 +28,7 @@ from services.cdn import CdnPurger
 from services.conversion_copy import ConversionCopy
 from services.health import CHECK_SECONDS, Health
 from services.link_copy import LinkCopy
+from services.reports import rollups
 from services.stores import Stores
 from services.webhooks.dispatcher import POLL_SECONDS
 
@@ -45,13 +46,14 @@ def _stores(child: Child, backends: Backends) -> Stores:
     settings = child.settings
     outbound = Outbound(settings.outbound_networks)
     backends.push_async_callback(outbound.close)
+    domains = Domains(backends.database, settings.short_base, settings.allowed_schemes)
     return Stores(
         database=backends.database,
         history=backends.history,
         counters=backends.counters if backends.kafka else None,  # Only the count agent fills them.
         kafka=backends.kafka,
-        domains=Domains(backends.database, settings.short_base, settings.allowed_schemes),
-        link_copy=LinkCopy(backends.database, backends.history),
+        domains=domains,
+        link_copy=LinkCopy(backends.database, backends.history, domains.base_url),
         conversion_copy=ConversionCopy(backends.database, backends.history),
         keep_history=settings.history_days,
         outbound=outbound,
@@ -88,6 +90,7 @@ async def run(child: Child) -> None:
             (POLL_SECONDS, "webhooks", webhooks.poll),
             (POLL_SECONDS, "webhook_clicks", webhooks.poll_clicks),
             (min(60, settings.check_seconds / 24), "destination_checks", checker.run),
+            (rollups.CHECK_SECONDS, "rollups", rollups.Rollups(stores).run),
             (CHECK_SECONDS, "health", health.check),
             (losses.CHECK_SECONDS, "reading_losses", stores.losses.check),
             (_HOUR, "purge", partial(upkeep.purge_links, database, settings.purge_expired_days)),

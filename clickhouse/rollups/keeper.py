@@ -1,0 +1,56 @@
+"""Deciding which subjects are worth rollups, and keeping those current."""
+
+import time
+
+from msgspec.structs import replace
+
+from clickhouse.connection import ClickHouse
+from clickhouse.rollups import rolling, totals
+from clickhouse.rollups.index import Index, Subject, marks_sql
+
+LEAST_HITS = 100_000  # Fewer are as quick to read as they are.
+_REVIEW_SECONDS = 300
+
+_OUTLOOK = f"""
+SELECT count(), {marks_sql()}, (SELECT count() FROM rollup_indexes) FROM stored_hits
+"""
+
+
+class Keeper:
+    def __init__(self, ch: ClickHouse) -> None:
+        self._ch = ch
+        self._hits = self._marks = 0
+        self._groups: list[Subject] = []
+        self._reviewed = (0, 0, -float("inf"))  # The hits and marks then, and when.
+        self._indexes: dict[Subject, Index] = {}  # As last written, with only the days that wait.
+
+    @property
+    def days_waiting(self) -> int:
+        return sum(len(each.days) for each in self._indexes.values())
+
+    async def is_needed(self) -> bool:
+        [[self._hits, self._marks, indexes]] = await self._ch.rows("quick", _OUTLOOK)
+        return self._hits >= LEAST_HITS or bool(indexes)
+
+    async def refresh(self, through: int, newest_link: int, sole: bool, seconds: float) -> bool:
+        """Returns whether the time ran out. With a `sole` workspace, reports name none."""
+        deadline = time.monotonic() + seconds
+        await totals.refresh(self._ch, through)
+        links = await totals.large_links(self._ch, LEAST_HITS)
+        hits, marks, reviewed_at = self._reviewed
+        is_due = time.monotonic() > reviewed_at + _REVIEW_SECONDS
+        if is_due := is_due or marks != self._marks or abs(self._hits - hits) >= LEAST_HITS:
+            self._groups = await totals.large_groups(self._ch, LEAST_HITS)
+        groups = [each._replace(workspace=None) if sole else each for each in self._groups]
+        if is_due:
+            wanted = {totals.NAME, *(subject.name for subject in (*links, *groups))}
+            if unwanted := await rolling.names(self._ch) - wanted:
+                await rolling.drop(self._ch, unwanted)
+            self._indexes, self._reviewed = {}, (self._hits, self._marks, time.monotonic())
+        for subject in (*links, *groups):
+            last = self._indexes.get(subject)
+            if last and not last.days and links.get(subject, through) <= last.through:
+                continue
+            if found := await rolling.refresh(self._ch, subject, through, newest_link, deadline):
+                self._indexes[subject] = replace(found, days=rolling.waiting(found))
+        return time.monotonic() > deadline and self.days_waiting > 0

@@ -15,6 +15,7 @@ from database.tables import (
     saved_queries,
     shares,
     tickets,
+    utm_presets,
     webhooks,
     workspaces,
 )
@@ -104,6 +105,6 @@ async def remove(database: Database, slug: str, actor: str) -> None:
         await write.execute(
             update(keys).filter_by(workspace=slug, revoked_at=None).values(revoked_at=now)
         )
-        for table in (members, tickets, shares, webhooks, saved_queries):
+        for table in (members, tickets, shares, webhooks, saved_queries, utm_presets):
             await write.execute(delete(table).filter_by(workspace=slug))
         await audit.record(write, INSTALL, actor, "workspace.deleted", slug)

@@ -7,6 +7,7 @@ from aiohttp import web
 from api import (
     admin_routes,
     backup_routes,
+    campaign_routes,
     click_routes,
     conversion_routes,
     edge_routes,
@@ -27,6 +28,7 @@ from services.application import Services
 
 ENDPOINTS = [
     *link_routes.routes,
+    *campaign_routes.routes,
     *stats_routes.routes,
     *click_routes.routes,
     *link_file_routes.routes,

@@ -10,6 +10,7 @@ from schemas.problems import TooLarge, Unreadable
 from services.downloads import MEDIA_TYPES, Download
 
 MAX_BODY = 1024 * 1024
+ZIP = "application/zip"
 _BODY_SECONDS = 60
 
 
@@ -40,17 +41,18 @@ def _too_large(limit: int) -> TooLarge:
     return TooLarge(f"The body is larger than {limit:,} bytes.")
 
 
-def _attachment(name: str) -> str:
+def attachment(name: str) -> str:
     plain = f'filename="{name}"' if name.isascii() else f"filename*=UTF-8''{quote(name)}"
     return f"attachment; {plain}"
 
 
 async def send_download(request: web.Request, download: Download) -> web.StreamResponse:
     first = await anext(download.chunks)
+    is_zip = download.kind == "zip"
     response = web.StreamResponse(
         headers={
-            "Content-Type": f"{MEDIA_TYPES[download.kind]}; charset=utf-8",
-            "Content-Disposition": _attachment(f"{download.name}.{download.kind}"),
+            "Content-Type": ZIP if is_zip else f"{MEDIA_TYPES[download.kind]}; charset=utf-8",
+            "Content-Disposition": attachment(f"{download.name}.{download.kind}"),
         }
     )
     if download.notes:

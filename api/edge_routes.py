@@ -5,6 +5,7 @@ import msgspec
 from api.bodies import read_body
 from api.endpoints import Call, Routes
 from schemas import edge
+from schemas.image import Image
 from schemas.problems import Unreadable
 from schemas.routing import RouteBatch
 
@@ -61,9 +62,16 @@ async def take_losses(call: Call, body: edge.LostRuns) -> None:
 
 
 @routes.add("POST /edge/reports", "edge")
-async def file_report(call: Call, body: edge.VisitorReport) -> None:
-    """Pass on a visitor's abuse report."""
-    await call.services.origin.file_report(call.caller, body)
+async def file_report(call: Call, body: edge.VisitorReport) -> bool:
+    """Pass on a visitor's abuse report, and learn whether it was kept."""
+    return await call.services.origin.file_report(call.caller, body)
+
+
+@routes.add("POST /edge/images", "edge")
+async def find_images(call: Call, body: edge.ImageWanted) -> list[Image]:
+    """The image with this id, if there is one."""
+    image = await call.services.origin.image(call.caller, body.id)
+    return [image] if image else []
 
 
 @routes.add("POST /edge/proxy-warning", "edge")

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from api.bodies import send_download
 from api.endpoints import Call, Routes
 from api.uploads import NDJSON, PROGRESS, answer_upload
+from schemas.import_job import ImportJob
+from schemas.link import Selection
 from services.downloads import MEDIA_TYPES, Format
 from services.transfer.link_import import ImportOptions, ImportSummary
 
@@ -17,8 +19,12 @@ routes = Routes()
 _FILES = dict.fromkeys(MEDIA_TYPES.values(), bytes)
 
 
-class ExportOptions(Struct, frozen=True, forbid_unknown_fields=True):
+class ExportOptions(Selection, frozen=True):
     format: Format = "csv"
+
+
+class ImportJobs(Struct, frozen=True):
+    items: list[ImportJob]
 
 
 @routes.add(
@@ -39,12 +45,17 @@ async def import_link_file(call: Call, query: ImportOptions) -> web.StreamRespon
     )
 
 
+@routes.add("GET /imports", "write")
+async def list_imports(call: Call) -> ImportJobs:
+    """The last imports, with their progress or their result."""
+    return ImportJobs(await call.services.transfer.jobs(call.caller))
+
+
 @routes.add("GET /export", "read", produces=_FILES)
 async def export_links(call: Call, query: ExportOptions) -> web.StreamResponse:
-    """Download every link.
+    """Download every link, or those that the list's filters choose.
 
     Only an admin's export holds password hashes.
     """
-    return await send_download(
-        call.request, call.services.transfer.export_links(call.caller, query.format)
-    )
+    file = await call.services.transfer.export_links(call.caller, query.format, query)
+    return await send_download(call.request, file)

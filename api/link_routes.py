@@ -6,7 +6,6 @@ from aiohttp import web
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
-from api import qr
 from api.bodies import json_response
 from api.endpoints import Call, Routes, parameter
 from api.problems import ProblemDocument, document
@@ -14,8 +13,8 @@ from schemas.audit import AuditPage, AuditPaging
 from schemas.decoding import decode_json
 from schemas.link import (
     Block,
+    Changed,
     Created,
-    HandedOver,
     Handover,
     Link,
     LinkPage,
@@ -34,11 +33,6 @@ _IDEMPOTENCY = (parameter("Idempotency-Key", "header", maxLength=255),)
 
 class OnDomain(Struct, frozen=True, forbid_unknown_fields=True):
     domain: str | None = None
-
-
-class QrOptions(OnDomain, frozen=True):
-    format: qr.Format = "svg"
-    scale: Annotated[int, Meta(ge=1, le=50)] = 10
 
 
 class HistoryPaging(AuditPaging, frozen=True):
@@ -121,7 +115,7 @@ async def create_links(call: Call, query: OnDomain, body: list[Raw]) -> BulkResu
 
 @routes.add("GET /urls", "read")
 async def list_links(call: Call, query: Listing) -> LinkPage:
-    """List and search links, newest first."""
+    """List and search links."""
     return await call.services.links.page(call.caller, query)
 
 
@@ -180,21 +174,6 @@ async def list_changes(call: Call, code: str, query: HistoryPaging) -> AuditPage
 
 
 @routes.add("POST /handovers", "write")
-async def hand_over_links(call: Call, body: Handover) -> HandedOver:
+async def hand_over_links(call: Call, body: Handover) -> Changed:
     """Give links to another owner or workspace, with their clicks and history."""
     return await call.services.handovers.hand_over(call.caller, body)
-
-
-@routes.add("GET /urls/{code}/qr", "read", produces=dict.fromkeys(qr.MEDIA_TYPES.values(), bytes))
-async def draw_qr_code(call: Call, code: str, query: QrOptions) -> web.Response:
-    """A QR code of the link.
-
-    The header Hopcount-Warning is set if no phone could reach its address.
-    """
-    short_url = call.services.links.view(await _link(call, code, query)).short_url
-    warning = qr.warning(short_url)
-    return web.Response(
-        body=qr.draw(short_url, query.format, query.scale),
-        content_type=qr.MEDIA_TYPES[query.format],
-        headers={"Hopcount-Warning": warning} if warning else None,
-    )

@@ -11,7 +11,7 @@ from api.filters import described
 from api.link_routes import OnDomain
 from schemas.decoding import from_text
 from schemas.link import Erased, Erasure, Link
-from schemas.saved_query import NewQuery, SavedQuery
+from schemas.saved import NewQuery, SavedQuery
 from schemas.stats import PARAMETERS, Report, SqlResult
 from services.downloads import MEDIA_TYPES
 from services.reports.flat import report_file, result_file

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -54,14 +55,13 @@ async def answer_upload(
         response = web.StreamResponse(headers={"Content-Type": NDJSON, "X-Accel-Buffering": "no"})
 
         async def send(line: object) -> None:
-            if not response.prepared:
-                await response.prepare(request)
-            await response.write(msgspec.json.encode(line) + b"\n")
+            with suppress(ConnectionError):  # The caller has left. The import goes on.
+                if not response.prepared:
+                    await response.prepare(request)
+                await response.write(msgspec.json.encode(line) + b"\n")
 
         try:
             await send({"summary": await work(path, send)})
-        except ConnectionError:
-            pass  # The caller has left, which ends the import. It can be run again.
         except Problem as problem:
             if not response.prepared:
                 raise

@@ -4,6 +4,7 @@ Part -1 is the total, 0 the series, and each breakdown has its place from 1. Eve
 """
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from clickhouse.buckets import offsets
@@ -11,7 +12,6 @@ from clickhouse.selection import TAGS, of_links
 from schemas.dimensions import BREAKDOWNS, CLOCK, TRAITS, crossed
 from schemas.stats import StatsQuery, Value, parse_zone
 
-BUCKET = "roundDown({second}, {{edges:Array(Int64)}})"
 SECOND = "intDiv(toUnixTimestamp64Milli(time), 1000)"
 
 _LONGEST_BUCKET = 32 * 86_400
@@ -39,6 +39,18 @@ class Groups(NamedTuple):
         return f"if(has({self.by_tag}, part), {aggregate.format(condition)}, {once})"
 
 
+def _bucket(second: str, starts: Sequence[int]) -> tuple[str, dict[str, object]]:
+    """As runs of equal buckets, since ClickHouse is slow to plan with a long array."""
+    runs, steps = list[int](), list[int]()
+    for start, following in pairwise([*starts, 2**40]):
+        if steps[-1:] != [following - start]:
+            runs.append(start)
+            steps.append(following - start)
+    run = f"roundDown({second}, {{runs:Array(Int64)}})"
+    step = f"transform({run}, {{runs:Array(Int64)}}, {{steps:Array(Int64)}}, toInt64(1))"
+    return f"{second} - ({second} - {run}) % {step}", {"runs": runs, "steps": steps}
+
+
 def traits(query: StatsQuery, by_tag: bool) -> str:
     """Joins that give rows with a `link_id` the columns `created_by` and `tag`."""
     one = "" if query.link_id is None else "AND id = {link_id:UInt64}"
@@ -59,7 +71,7 @@ def grouped(
     """`second` is a row's time. With `only`, other breakdowns are left out."""
     parts = {n: crossed(by) for n, by in enumerate(query.by, 1) if only is None or by in only}
     used = {name for names in parts.values() for name in names}
-    parameters: dict[str, object] = {"edges": list(starts)}
+    bucket, parameters = _bucket(second, starts)
     if used & CLOCK.keys():
         changes = offsets(starts[0], starts[-1] + _LONGEST_BUCKET, parse_zone(query.tz))
         parameters |= {"changes": list(changes), "offsets": list(changes.values())}
@@ -74,7 +86,7 @@ def grouped(
         # The first's length tells them apart, whatever they hold.
         return f"concat(lengthUTF8(toString({key(first)})), ':', {key(first)}, {key(other)})"
 
-    keys = {0: BUCKET.format(second=second)} | {n: key(*names) for n, names in parts.items()}
+    keys = {0: bucket} | {n: key(*names) for n, names in parts.items()}
     part = ", ".join(f"grouping(key{n}) = 0, {n}" for n in keys)
     value = ", ".join(f"part = {n}, toString(key{n})" for n in keys)
     return Groups(

@@ -154,6 +154,8 @@ async def _ranked(ch: ClickHouse, query: StatsQuery, sources: Sequence[Condition
         HAVING hits > 0 OR part <= 0
         ORDER BY hits DESC, value = '', value
         LIMIT {{limit:UInt32}} BY part, is_sum, if(part = 0, value, '')
+        SETTINGS optimize_move_to_prewhere = {int(query.link_id is None)},
+            optimize_move_to_prewhere_if_final = 1
     """
     parameters: Parameters = {n: v for source in sources for n, v in source.parameters.items()}
     return [

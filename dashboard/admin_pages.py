@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import msgspec
 from aiohttp import web
 
 from dashboard.link_form import instant
@@ -9,9 +10,9 @@ from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.abuse import AbuseListing, Review
 from schemas.decoding import from_text
-from schemas.domain import TARGETS, DomainPatch, NewDomain
+from schemas.domain import APP_FILES, TARGETS, DomainPatch, NewDomain
 from schemas.key import IssuedKey, NewKey, Rotation
-from schemas.problems import NotFound, Problem
+from schemas.problems import Conflict, Invalid, NotFound, Problem, Taken
 from schemas.stats import parse_zone
 
 pages = Pages()
@@ -47,6 +48,13 @@ async def change_keys(call: PageCall) -> web.Response:
     return await keys(call, issued=issued)
 
 
+def _json(text: str, field: str) -> object:
+    try:
+        return msgspec.json.decode(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"This is not JSON: {error}.", field=field) from None
+
+
 @pages.add("GET /domains")
 async def domains(call: PageCall, problem: Problem | None = None) -> web.Response:
     return call.page("domains", problem, domains=await call.services.domains.all(call.caller))
@@ -65,11 +73,21 @@ async def change_domains(call: PageCall) -> web.Response:
             return see(url("/domains", done="saved"))
         if "edit" in form:
             # Only what was changed here, so that an older tab undoes nobody's edit.
-            typed = {name: form.get(name, "").strip() for name in TARGETS}
-            targets = {n: text or None for n, text in typed.items() if text != form.get(f"was_{n}")}
+            typed = {name: form[name].strip() for name in (*TARGETS, *APP_FILES) if name in form}
+            targets = {
+                name: _json(text, name) if text and name in APP_FILES else text or None
+                for name, text in typed.items()
+                if text != form.get(f"was_{name}")
+            }
             await known.edit(call.caller, form["edit"], from_text(targets, DomainPatch))
             return see(url("/domains", done="saved"))
-        await known.add(call.caller, from_text(call.filled("name"), NewDomain))
+        try:
+            await known.add(call.caller, new := from_text(call.filled("name"), NewDomain))
+        except Taken:  # Perhaps by this very form, sent twice.
+            if new.name.lower() not in [
+                d.name for d in await known.all(call.caller) if not d.default
+            ]:
+                raise
     except Problem as problem:
         if "name" in form:
             problem.field = "name"
@@ -90,15 +108,21 @@ async def forget_edge(call: PageCall) -> web.Response:
 
 
 @pages.add("GET /abuse", "admin")
-async def abuse(call: PageCall) -> web.Response:
+async def abuse(call: PageCall, problem: Problem | None = None) -> web.Response:
     query = call.request.query
     listing = from_text({k: query[k] for k in ("status", "cursor") if k in query}, AbuseListing)
     reports = await call.services.abuse.page(call.caller, listing)
-    return call.page("abuse", reports=reports, status=listing.status)
+    return call.page("abuse", problem, reports=reports, status=listing.status)
 
 
 @pages.add("POST /abuse", "admin")
 async def judge(call: PageCall) -> web.Response:
-    verdict = from_text(call.filled("status"), Review).status
-    await call.services.abuse.review(call.caller, call.form.get("report", ""), verdict)
+    try:
+        if "unblock" in call.form:
+            await call.services.abuse.unblock(call.caller, call.form["unblock"])
+            return see(url("/abuse", status="blocked", done="unblocked"))
+        verdict = from_text(call.filled("status"), Review).status
+        await call.services.abuse.review(call.caller, call.form.get("report", ""), verdict)
+    except Conflict as problem:
+        return await abuse(call, problem)
     return see(url("/abuse", done=verdict))

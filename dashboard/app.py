@@ -6,6 +6,7 @@ from aiohttp.typedefs import Handler
 from dashboard import (
     account_page,
     admin_pages,
+    campaign_pages,
     history_pages,
     home,
     link_pages,
@@ -27,6 +28,7 @@ PAGES = [
     for module in (
         *(sign_in, welcome, account_page, home, link_pages, history_pages, report_pages),
         *(share_pages, sql_page, transfer_pages, team_pages, webhook_pages, admin_pages),
+        campaign_pages,
     )
     for page in module.pages
 ]

@@ -65,4 +65,4 @@ def field_value(value: object, name: str, zone: ZoneInfo) -> str:
     if isinstance(value, list | tuple):
         texts = (v if isinstance(v, str) else msgspec.json.encode(v).decode() for v in value)
         return ", ".join(texts)
-    return str(value)
+    return msgspec.json.encode(value).decode() if isinstance(value, dict) else str(value)

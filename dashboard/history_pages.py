@@ -8,6 +8,7 @@ from schemas.audit import AuditPaging
 from schemas.decoding import from_text
 from schemas.link import Handover, LinkPatch
 from schemas.problems import Conflict, Problem
+from schemas.workspace import Workspace
 
 pages = Pages()
 
@@ -35,6 +36,18 @@ async def go_back(call: PageCall) -> web.Response:
     return see(url(f"/links/{link.id}", done="reverted"))
 
 
+async def new_owners(call: PageCall) -> list[tuple[Workspace, list[str]]]:
+    """Whom the caller can hand a link to, in their own workspace first."""
+    caller = call.caller
+    targets = [
+        (workspace, await call.services.handovers.owners(there))
+        for workspace in call.workspaces
+        if (there := caller.within(workspace.slug)) == caller
+        or (caller.may("edit") and there.may("edit"))
+    ]
+    return sorted(targets, key=lambda target: target[0].slug != caller.workspace)
+
+
 @pages.add("GET /handover", "write")
 @pages.add(f"GET {LINK}/handover", "write")
 async def handover(call: PageCall, problem: Problem | None = None) -> web.Response:
@@ -42,13 +55,7 @@ async def handover(call: PageCall, problem: Problem | None = None) -> web.Respon
     link = await call.link() if "id" in call.request.match_info else None
     if link:
         caller.require_owner(link)
-    targets = [
-        (workspace, await services.handovers.owners(there))
-        for workspace in call.workspaces
-        if (there := caller.within(workspace.slug)) == caller
-        or (caller.may("edit") and there.may("edit"))
-    ]
-    targets.sort(key=lambda target: target[0].slug != caller.workspace)
+    targets = await new_owners(call)
     form = call.form or call.request.query
     view = link and services.links.view(link)
     return call.page("handover", problem, link=view, targets=targets, form=form)

@@ -47,7 +47,7 @@ async def home(call: PageCall, problem: Problem | None = None) -> web.Response:
 async def shorten(call: PageCall) -> web.Response:
     new = NewLink(long_url=call.form.get("long_url", ""), domain=call.form.get("domain"))
     try:
-        created = await call.services.links.create(call.caller, new)
+        created = await call.services.links.create(call.caller, new, call.once)
     except Problem as problem:
         problem.field = "long_url"
         return await home(call, problem)

@@ -18,14 +18,16 @@ from msgspec import Struct
 from multidict import MultiDict
 
 from schemas.decoding import bare_type, from_text
-from schemas.link import LinkOptions, LinkPatch, LinkView, NewLink, Rule
+from schemas.link import Card, LinkOptions, LinkPatch, LinkView, NewLink, Rule, leading_to
 from schemas.problems import Invalid
 
 Record = TypeVar("Record")
 Text = dict[str, Any]  # By field: a string, or a list of them for a group of checkboxes.
 
 _OPTIONS = msgspec.structs.fields(LinkOptions)
-_LINK_FIELDS = ("custom_alias", *(field.name for field in _OPTIONS if field.name != "rules"))
+_CARD_FIELDS = {f"card.{name}": name for name in Card.__struct_fields__}
+_PLAIN_FIELDS = ("custom_alias", *(f.name for f in _OPTIONS if f.name not in ("rules", "card")))
+_LINK_FIELDS = (*_PLAIN_FIELDS, *_CARD_FIELDS)
 _UNSTORED_FIELDS = ("domain", "password", "remove_password", "reuse", "code_length")
 _RULE_FIELDS = tuple(name for name in Rule.__struct_fields__ if name not in ("url", "split"))
 _TYPES = {field.name: bare_type(field.type) for field in (*_OPTIONS, *msgspec.structs.fields(Rule))}
@@ -69,16 +71,20 @@ def _read(name: str, text: Any, zone: ZoneInfo, field: str) -> Any:
     if name in _CHOICES:
         return text
     if name in _LISTS:
-        try:
-            rows = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True))
-        except csv.Error:
-            raise Invalid("This list is too long.", field=field) from None
-        return [item.strip() for row in rows for item in row if item.strip()]
+        return items_in(text, field)
     if name in _TIMES and text:
         return instant(text, zone, field)
     if name == "tz":
         return text.strip() or "UTC"
     return text.strip() or None
+
+
+def items_in(text: str, field: str) -> list[str]:
+    try:
+        rows = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True))
+    except csv.Error:
+        raise Invalid("This list is too long.", field=field) from None
+    return [item.strip() for row in rows for item in row if item.strip()]
 
 
 def instant(text: str, zone: ZoneInfo, field: str) -> datetime | None:
@@ -105,7 +111,8 @@ def show_rule(rule: Rule, zone: ZoneInfo, origin: str = "") -> RuleForm:
 
 
 def show(link: LinkView, zone: ZoneInfo) -> LinkForm:
-    text = {name: _show(name, getattr(link, name), zone) for name in _LINK_FIELDS}
+    text = {name: _show(name, getattr(link, name), zone) for name in _PLAIN_FIELDS}
+    text |= {n: _show(n, getattr(link.card, own, None), zone) for n, own in _CARD_FIELDS.items()}
     rules = [show_rule(rule, zone, str(place)) for place, rule in enumerate(link.rules)]
     return LinkForm(text | {"custom_alias": link.code}, rules)
 
@@ -159,7 +166,12 @@ def new_link(form: LinkForm, zone: ZoneInfo) -> NewLink:
     blank = dict.fromkeys((*_LINK_FIELDS, "domain", "reuse", "code_length"), "")
     fields = {k: v for k, v in _changes(form.text, blank, zone).items() if v is not None}
     fields |= {"password": form.text["password"] or None, "rules": _rules(form, (), zone)}
-    return _convert(fields, NewLink)
+    return _convert(_with_card(fields, None), NewLink)
+
+
+def _with_card(fields: Text, card: Card | None) -> Text:
+    changed = {own: fields.pop(name) for name, own in _CARD_FIELDS.items() if name in fields}
+    return fields | {"card": msgspec.to_builtins(card or Card()) | changed} if changed else fields
 
 
 def patch(form: LinkForm, link: LinkView, zone: ZoneInfo) -> LinkPatch:
@@ -172,7 +184,20 @@ def patch(form: LinkForm, link: LinkView, zone: ZoneInfo) -> LinkPatch:
         fields["rules"] = _rules(form, link.rules, zone)
     if form.text["password"] or form.text["remove_password"]:
         fields["password"] = form.text["password"] or None
-    return _convert(fields, LinkPatch)
+    changes = _convert(_with_card(fields, link.card), LinkPatch)
+    if "long_url" in fields:
+        rules = changes.rules or () if "rules" in fields else link.rules
+        if (
+            leading_to(changes.long_url, rules)
+            == leading_to(link.long_url, link.rules)
+            != [link.long_url]
+        ):
+            raise Invalid(
+                "A rule for everyone decides where visitors go, so this would reach nobody. "
+                "Change that rule's destinations, or remove it.",
+                field="long_url",
+            )
+    return changes
 
 
 def _convert(fields: Text, kind: type[Record]) -> Record:

@@ -6,13 +6,12 @@ from zoneinfo import ZoneInfo
 import msgspec
 from aiohttp import web
 
-from api import qr
 from dashboard import link_form
 from dashboard.link_form import LinkForm
 from dashboard.pages import LINK, PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.decoding import decode_json, from_text
-from schemas.link import Block, Device, LinkPatch, LinkView, Rule, Weekday
+from schemas.link import SYSTEMS, Block, Device, LinkPatch, LinkView, Rule, Trial, Weekday
 from schemas.problems import Problem, Unavailable
 from schemas.stats import parse_zone
 
@@ -30,7 +29,9 @@ async def _editor(
 ) -> web.Response:
     try:
         domains = [domain.name for domain in await call.services.domains.all(call.caller)]
+        presets = await call.services.presets.all(call.caller)
     except Unavailable:
+        presets = []
         domains = [form.text.get("domain", "")]  # What was typed must still come back.
     return call.page(
         "link_form",
@@ -42,6 +43,8 @@ async def _editor(
         shown=msgspec.json.encode(link).decode(),
         zone=zone,
         domains=[(name, name) for name in domains],
+        presets=presets,
+        systems=SYSTEMS,
         devices=get_args(Device),
         weekdays=get_args(Weekday),
     )
@@ -58,7 +61,8 @@ async def create_link(call: PageCall) -> web.Response:
     if "expand" in call.form:  # From the first page's short form.
         return await _editor(call, form, call.zone)
     try:
-        created = await call.services.links.create(call.caller, link_form.new_link(form, zone))
+        new = link_form.new_link(form, zone)
+        created = await call.services.links.create(call.caller, new, call.once)
     except Problem as problem:
         return await _editor(call, form, zone, None, problem)
     return see(url(f"/links/{created.link.id}", done="reused" if created.reused else "created"))
@@ -79,10 +83,11 @@ async def save_link(call: PageCall) -> web.Response:
         link, patch = await call.link(), link_form.patch(form, shown, zone)
         if patch == LinkPatch():
             return see(url(f"/links/{link.id}", done="unchanged"))
-        await call.services.links.edit(call.caller, link, patch)
+        saved = await call.services.links.edit(call.caller, link, patch)
     except Problem as problem:
         return await _editor(call, form, zone, shown, problem)
-    return see(url(f"/links/{link.id}", done="saved"))
+    has_ended = patch.expiration_date and saved.status(call.now) == "expired"
+    return see(url(f"/links/{link.id}", done="expired" if has_ended else "saved"))
 
 
 @pages.add(f"POST {LINK}/{{action:delete|restore|block|unblock|erase|release}}", "write")
@@ -107,8 +112,15 @@ async def act_on_link(call: PageCall) -> web.Response:
     return see(url(f"/links/{link.id}", done=action))
 
 
-@pages.add(f"GET {LINK}/qr.{{format:svg|png}}")
-async def qr_code(call: PageCall) -> web.Response:
-    kind: qr.Format = "svg" if call.request.match_info["format"] == "svg" else "png"
-    short_url = call.services.links.view(await call.link()).short_url
-    return web.Response(body=qr.draw(short_url, kind, 30), content_type=qr.MEDIA_TYPES[kind])
+@pages.add("POST /links/try", "write", max_form=_MAX_FORM)
+async def try_visitor(call: PageCall) -> web.Response:
+    zone = parse_zone(call.form.get("zone", "UTC"))
+    try:
+        given = {name: call.form.get(f"try_{name}", "").strip() for name in Trial.__struct_fields__}
+        time = link_form.instant(given["time"], zone, "time")
+        new = link_form.new_link(link_form.typed(call.form), zone)
+        trial = from_text({**given, "time": time}, Trial)
+        outcomes = await call.services.links.try_rules(call.caller, new, trial)
+    except Problem as problem:
+        return call.page("trial", problem, outcomes=[])
+    return call.page("trial", outcomes=outcomes)

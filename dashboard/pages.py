@@ -47,6 +47,7 @@ class PageCall:
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     form: Form = field(default_factory=MultiDict)
     workspaces: list[Workspace] = field(default_factory=list)
+    waiting_reports: int = 0
 
     def __post_init__(self) -> None:
         try:
@@ -60,6 +61,7 @@ class PageCall:
         shared = {
             "viewer": self.caller,
             "workspaces": self.workspaces,
+            "waiting_reports": self.waiting_reports,
             "token": self.token,
             "zone": self.zone,
             "now": self.now,
@@ -69,11 +71,19 @@ class PageCall:
             "edges": status.edges,
             "geo_credit": status.geo_credit,
             "done": wording.DONE.get(self.request.query.get("done", "")),
-            "failed": self.request.query.get("done") == "undelivered",
+            "failed": self.request.query.get("done") in ("undelivered", "expired"),
             "problem": problem,
             "form": self.form,
         }
         return html(template, problem.status if problem else 200, **shared | values)
+
+    @property
+    def once(self) -> str | None:
+        """The same whenever one page's form is sent with the same values."""
+        if "once" not in self.form:
+            return None
+        values = [pair for pair in self.form.items() if pair[0] != "token"]
+        return tokens.form_token(self.services, f"once {values!a}")
 
     def filled(self, *names: str) -> dict[str, str]:
         return {name: text for name in names if (text := self.form.get(name, "").strip())}
@@ -118,6 +128,7 @@ async def _enter_workspace(call: PageCall) -> None:
     named = call.form.get("workspace") or unquote(request.headers.get("Hopcount-Workspace", ""))
     if _PART not in request.headers:
         call.workspaces = await call.services.team.workspaces(call.caller)
+        call.waiting_reports = await call.services.abuse.waiting(call.caller)
     if "id" in request.match_info:
         call.caller = await authenticator.beside_link(call.caller, int(request.match_info["id"]))
     elif named := named or request.query.get("workspace", ""):

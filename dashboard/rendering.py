@@ -3,6 +3,7 @@
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from secrets import token_hex
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -10,6 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dashboard import changes, wording
 from schemas.dimensions import BREAKDOWNS
+from schemas.link import leading_to
+from services.links import MOST_TAGS
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -62,7 +65,15 @@ _templates = Environment(
     undefined=StrictUndefined,
 )
 _templates.globals.update(
-    static=_static_url, url=url, change=wording.change, dimension=BREAKDOWNS, roles=changes.ROLES
+    static=_static_url,
+    nonce=token_hex,
+    zip=zip,
+    leading_to=leading_to,
+    most_tags=MOST_TAGS,
+    url=url,
+    change=wording.change,
+    dimension=BREAKDOWNS,
+    roles=changes.ROLES,
 )
 _templates.filters.update(
     (each.__name__, each)

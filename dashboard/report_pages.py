@@ -13,7 +13,6 @@ from aiohttp import web
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from api import qr
 from api.bodies import send_download
 from dashboard import breakdowns, charts, periods, wording, world
 from dashboard.link_form import typed_link
@@ -25,6 +24,7 @@ from schemas.dimensions import CLOCK, crossed
 from schemas.link import Link
 from schemas.problems import NotFound, Problem, Unavailable
 from schemas.stats import MAX_LIMIT, Report, zone_names
+from services import qr
 from services.downloads import Download
 from services.reports import flat
 from services.reports.clicks import ClickQuery

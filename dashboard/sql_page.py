@@ -9,7 +9,7 @@ from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.decoding import from_text
 from schemas.problems import Problem
-from schemas.saved_query import NewQuery
+from schemas.saved import NewQuery
 from services.reports.flat import cell, result_file
 
 pages = Pages()

@@ -41,6 +41,12 @@ DONE = {
     "delivered": "Your server took the delivery.",
     "undelivered": "Your server did not take the delivery. The list says why.",
     "rewound": "Everything since then will be sent again.",
+    "expired": "Your changes are saved. The expiry is in the past, so the link has stopped.",
+    "changed": "The links are changed.",
+    "renamed": "The tag is renamed.",
+    "untagged": "The tag is taken off its links.",
+    "preset": "The preset is deleted.",
+    "unblocked": "The block is lifted.",
     "unsaved": "The query is deleted.",
     "unshared": "The report is no longer shared.",
 }
@@ -57,12 +63,13 @@ _FIELDS = {
     "max_clicks": "a click limit",
     "cache_seconds": "caching",
     "track_conversions": "tracking conversions",
+    "image_url": "the image's address",
     "create_rate": "the rate",
     "root_url": "the address",
     "not_found_url": "the address",
     "expires_at": "the expiry",
 }
-_ITEMS = {"rules": "this rule", "tags": "each tag"}
+_ITEMS = {"rules": "this rule", "tags": "each tag", "add_tags": "each tag"}
 
 
 def _label(path: str) -> str:

@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 
 from schemas.decoding import bare_type
-from schemas.link import Link
+from schemas.link import Card, Link
 
 VERSION = "0002"
 
@@ -62,6 +62,7 @@ _COLUMN_TYPES: dict[object, Any] = {
     str: Text,
     datetime: Instant,
     tuple: JSON,
+    Card: JSON,
 }
 
 
@@ -186,6 +187,8 @@ domains = Table(
     Column("name", Text, primary_key=True),
     Column("root_url", Text),
     Column("not_found_url", Text),
+    Column("apple_app_site_association", JSON),
+    Column("asset_links", JSON),
     Column("workspace", Text),
 )
 
@@ -281,6 +284,34 @@ saved_queries = Table(
     Column("query", Text),
     Column("saved_by", Text),
     Column("saved_at", Instant),
+)
+
+utm_presets = Table(
+    "utm_presets",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    *(Column(f"utm_{n}", Text) for n in ("source", "medium", "campaign", "term", "content")),
+    Column("saved_by", Text),
+    Column("saved_at", Instant),
+)
+
+images = Table(
+    "images",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("workspace", Text),
+    Column("media_type", Text),
+    Column("data", LargeBinary),
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("workspace", Text),
+    Column("seen_at", Instant),  # When it last showed that it runs.
+    Column("job", JSON),
 )
 
 shares = Table(

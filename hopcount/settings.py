@@ -191,7 +191,7 @@ class Settings:
     history_days: timedelta | None = _setting(_days)
     purge_expired_days: timedelta | None = _setting(_days)
 
-    create_rate: str = field(default="6000/minute", metadata={"parse": _rate, "secret": False})
+    create_rate: str = field(default="60000/10minutes", metadata={"parse": _rate, "secret": False})
     allowed_schemes: tuple[str, ...] = _setting(_each(_scheme), "")
     blocklists: tuple[Path, ...] = _setting(_each(_path), "")
     safe_browsing_key: str | None = _setting(str, secret=True)

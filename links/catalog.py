@@ -13,7 +13,7 @@ from links import aliases, changes, search
 from links.code_holders import HOLDERS
 from links.rows import SELECT_LINKS, link_of, links_of
 from links.validation import clean_text
-from schemas.link import Link, Listing
+from schemas.link import Link, Listing, Selection
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
 
@@ -92,7 +92,12 @@ def _listed(
 
     # Sorting on the id of the index that narrows most lets the database stop at one page.
     order: ColumnElement[Any] = links.c.id
-    if listing.tag:
+    if listing.tag and listing.state == "deleted":  # Those have no rows in `link_tags`.
+        tag = clean_text(listing.tag, "tag")
+        each = func.json_each if database.is_sqlite else func.json_array_elements_text
+        tags = each(links.c.tags).table_valued("value")
+        query = query.where(select(tags.c.value).where(tags.c.value == tag).exists())
+    elif listing.tag:
         query = query.join(link_tags, link_tags.c.link_id == links.c.id)
         tag = clean_text(listing.tag, "tag")
         query = query.where(link_tags.c.workspace == workspace, link_tags.c.tag == tag)
@@ -100,6 +105,9 @@ def _listed(
     typed = clean_text(listing.q, "q")
     query, indexed_id = search.narrowed(query, typed, sqlite=database.is_sqlite)
     order = order if indexed_id is None else indexed_id
+    if listing.ids:
+        named = set(map(int, listing.ids.split(",")))
+        ids = named if ids is None else named & set(ids)
     if ids is not None:
         query = query.where(among(links.c.id, "ids")).params(ids=list(ids))
     narrowed = listing.external_id or listing.created_by or listing.domain or ids is not None
@@ -158,13 +166,25 @@ async def changed_since(
     return found, reached, len(arrived) == limit
 
 
-async def tags(database: Database, workspace: str, limit: int = 200) -> list[str]:
-    """The first tags in order. It hops from tag to tag instead of reading every link's."""
+async def selected(
+    database: Database, workspace: str, selection: Selection, batch: int = 1000
+) -> AsyncIterator[list[Link]]:
+    """Newest first, in flat memory."""
+    cursor: str | None = ""
+    while cursor is not None:
+        listing = Listing(**selection.filters, limit=batch, cursor=cursor)
+        found, cursor = await page(database, workspace, listing)
+        yield found
+
+
+async def tags(database: Database, workspace: str, start: str, limit: int) -> list[str]:
+    """In order, from `start` on. It hops from tag to tag instead of reading every link's."""
     tag, ours = link_tags.c.tag, link_tags.c.workspace == workspace
+    from_start = tag >= clean_text(start, "cursor")
     if await database.has_citus():  # It has no recursion over shards.
-        first = select(tag).where(ours).distinct().order_by(tag).limit(limit)
+        first = select(tag).where(ours, from_start).distinct().order_by(tag).limit(limit)
         return [row.tag for row in await database.rows(first)]
-    found = select(func.min(tag).label("tag")).where(ours).cte("found", recursive=True)
+    found = select(func.min(tag).label("tag")).where(ours, from_start).cte("found", recursive=True)
     following = select(func.min(tag)).where(ours, tag > found.c.tag).scalar_subquery()
     found = found.union_all(select(following).where(found.c.tag.is_not(None)))
     rows = await database.rows(select(found.c.tag).where(found.c.tag.is_not(None)).limit(limit))

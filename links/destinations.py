@@ -71,6 +71,8 @@ def clean_destination(
     if scheme not in WEB_SCHEMES and scheme not in schemes:
         raise refuse(f"has the scheme {scheme}:. Add it to HOPCOUNT_ALLOWED_SCHEMES to allow it.")
     if scheme in WEB_SCHEMES:
+        if url.hostname in WEB_SCHEMES:
+            raise refuse("has its scheme twice.")
         if url.username or url.password:
             raise refuse("holds a user name or password, which can disguise where it leads.")
         if site_of(url) in own_sites or site_of(url).removesuffix(f":{url.port}") in own_sites:

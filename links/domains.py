@@ -5,7 +5,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import partial
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, unquote
 
 from ada_url import URL
 from msgspec.structs import asdict, replace
@@ -17,12 +18,12 @@ from database.tables import domains, install, links, routes
 from links import catalog, changes
 from links.destinations import clean_destination, site_of
 from schemas.caller import Caller
-from schemas.domain import TARGETS, Domain, DomainView
-from schemas.link import DEFAULT_DOMAIN, Link
+from schemas.domain import APP_FILES, TARGETS, Domain, DomainView
+from schemas.link import DEFAULT_DOMAIN, Link, ShortName
 from schemas.problems import Conflict, Forbidden, Invalid, NotFound, Problem, Taken, UsageHint
 from schemas.workspace import INSTALL
 
-Targets = dict[str, str | None]  # By field of a domain.
+Targets = dict[str, Any]  # By field of a domain.
 
 _FRESH_SECONDS = 0.5
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
@@ -58,7 +59,9 @@ async def unusable_domains(write: Write, places: set[tuple[str, str]]) -> set[tu
 def _audited(domain: Domain | None) -> audit.Fields:
     if not domain:
         return {}
-    return {name: getattr(domain, name) for name in TARGETS} | {"shared": not domain.workspace}
+    return {name: getattr(domain, name) for name in (*TARGETS, *APP_FILES)} | {
+        "shared": not domain.workspace
+    }
 
 
 async def _refuse_to_unshare(write: Write, name: str, home: str) -> None:
@@ -120,6 +123,13 @@ class Domains:
         own = {site_of(self._base), *await self._usable(workspace), *also_ours}
         return partial(clean_destination, schemes=self._schemes, own_sites=own)
 
+    async def own_code(self, text: str, workspace: str) -> ShortName | None:
+        """Of a short URL on one of the workspace's domains, with or without its scheme."""
+        host, _, path = re.sub("(?i)^https?://", "", text.strip()).partition("/")
+        name = DEFAULT_DOMAIN if host.lower() == self._base.host else host.lower()
+        code = unquote(re.split("[?#]", path)[0]).rstrip("/+")
+        return (name, code) if host and code and name in await self._usable(workspace) else None
+
     def short_url(self, link: Link) -> str:
         return self.address(link.domain, link.code)
 
@@ -130,6 +140,7 @@ class Domains:
     def _view(self, domain: Domain) -> DomainView:
         return DomainView(
             *(domain.name or self._base.host, domain.root_url, domain.not_found_url),
+            *(domain.apple_app_site_association, domain.asset_links),
             default=not domain.name,
             shared=not domain.workspace,
         )
@@ -151,6 +162,8 @@ class Domains:
             raise Invalid("name is empty.", field="name")
         home = INSTALL if shared else caller.workspace
         domain = Domain(self._stored_name(typed), **targets, workspace=home)
+        if re.search(r"(^|\.)-|-(\.|$)", domain.name):
+            raise Invalid("No part of a host name begins or ends with a hyphen.", field="name")
         async with self._changing() as write:
             await workspaces.require(write, home)
             if domain.name == DEFAULT_DOMAIN or await _stored(write, domain.name):

@@ -113,6 +113,15 @@ async def edit_many(
     return edited
 
 
+async def edit_all(
+    database: Database, chosen: Sequence[Link], change: Callable[[Link], Link], actor: str
+) -> int:
+    """Tries it on each first, so that a refusal leaves all alone. Returns how many it changes."""
+    ids = [link.id for link in chosen if change(link) != link]
+    await edit_many(database, ids, lambda link: link if link.purged else change(link), actor)
+    return len(ids)
+
+
 def tombstone(link: Link, now: datetime) -> Link:
     """Only the codes are left, so that a printed one never leads somewhere else."""
     return Link(

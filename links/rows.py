@@ -31,7 +31,7 @@ def links_of(columns: Columns) -> list[Link]:
 def reuse_key(link: Link) -> int | None:
     """Equal for plain links of one owner to one destination, and None for any other."""
     special = link.custom or link.external_id or len(link.code) > codes.LENGTH
-    if special or route_of(link).options:
+    if special or link.card or route_of(link).options:
         return None
     identity = f"{link.domain} {link.owner_id} {link.long_url}".encode()
     return int.from_bytes(blake2b(identity, digest_size=8).digest(), signed=True)

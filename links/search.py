@@ -5,6 +5,7 @@ adds what SQL cannot make of them: the lists, and text beyond ASCII in folded ca
 """
 
 from typing import Any
+from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement, Select, Text, column, literal_column, table
 
@@ -28,7 +29,8 @@ def _lone_letters(text: str) -> list[str]:
 
 
 def added_text(link: Link) -> str:
-    columns = (link.code, link.title, link.external_id, link.long_url)
+    url = unquote(link.long_url).replace("\0", "") if "%" in link.long_url else link.long_url
+    columns = (link.code, link.title, link.external_id, url)
     beyond_ascii = [text for text in columns if text and not text.isascii()]
     added = " ".join([*link.other_codes, *link.tags, *beyond_ascii]).casefold()
     return added if added.isascii() else added + "".join(_lone_letters(added))

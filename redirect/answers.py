@@ -3,6 +3,7 @@
 import logging
 from functools import cache
 from importlib.resources import files
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader
 from msgspec import Struct
@@ -34,6 +35,12 @@ class Answer(Struct, frozen=True, gc=False):
 def redirect(url: str, status: int = 302) -> Answer:
     # A destination is visible ASCII, so it cannot end the header.
     return Answer(status, f"Location: {url}\r\n{_NO_STORE}")
+
+
+def again(path: str, query: str) -> Answer:
+    """Has the browser ask for an address of ours with GET."""
+    target = f"/{path.lstrip('/')}?{query}".removesuffix("?")
+    return redirect(quote(target, safe="/?&=%+@:,;", errors="replace"), 303)
 
 
 def cacheable_redirect(url: str, status: int, max_age: int, tag: str) -> Answer:
@@ -78,6 +85,17 @@ def gone() -> Answer:
 
 def expired(destination: str) -> Answer:
     return page("gone", 410, destination=destination)
+
+
+@cache
+def removed() -> Answer:
+    """It may have been blocked, so it sends nobody back to whoever gave it out."""
+    return notice(410, "This link is no longer available", "It has been removed.")
+
+
+def file(media_type: str, body: bytes, max_age: int) -> Answer:
+    headers = f"Content-Type: {media_type}\r\nCache-Control: max-age={max_age}\r\n"
+    return Answer(200, f"{headers}X-Content-Type-Options: nosniff\r\n", body)
 
 
 def browsers_only() -> Answer:

@@ -18,7 +18,8 @@ from redirect.passwords import PasswordCheck
 from redirect.recorder import Recorder
 from redirect.visit import Visit
 from schemas.hop_id import hop_id
-from schemas.route import Route, RouteOptions
+from schemas.link import leading_to
+from schemas.route import PLAIN, Route, RouteOptions
 from visitors import bots, languages
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def closed(route: Route, options: RouteOptions, now: float) -> Answer | None:
             return answers.not_yet()
         case "expired" if options.reveal_when_expired and not options.password_hash:
             return answers.expired(route.url)
+        case "deleted":
+            return answers.removed()
         case _:
             return answers.gone()
 
@@ -61,9 +64,26 @@ class OptionHandler:
             return self._admit(visit, route, options)
         return self._redirect(visit, route, options, options.status)
 
+    async def is_used_up(self, route: Route, options: RouteOptions) -> bool:
+        return options.capped and not await self._caps.has_clicks_left(route.link_id)
+
+    async def show_card(self, visit: Visit, route: Route) -> Answer:
+        options = route.options or PLAIN
+        if refusal := closed(route, options, visit.time):
+            return self._fallback(visit, route, options) or refusal
+        if await self.is_used_up(route, options):
+            return self._fallback(visit, route, options) or answers.gone()
+        self._recorder.record(visit, route.link_id, route.url)
+        is_private = options.password_hash or options.capped
+        destination = None if is_private else leading_to(route.url, options.rules)[0]
+        return answers.page("card", card=route.card, destination=destination)
+
     async def _admit(self, visit: Visit, route: Route, options: RouteOptions) -> Answer:
         status, token = options.status, None
         if options.password_hash:
+            # A form that is sent twice has spent its click already, and must still get in.
+            if not visit.read_form and await self.is_used_up(route, options):
+                return self._fallback(visit, route, options) or answers.gone()
             passed = await self._passwords.check(visit, route.link_id, options.password_hash)
             if isinstance(passed, Answer):
                 return passed

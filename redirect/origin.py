@@ -12,6 +12,7 @@ import aiohttp
 import msgspec
 
 from schemas import edge
+from schemas.image import Image
 from schemas.losses import Run
 from schemas.problems import InDoubt, Invalid, Unavailable
 from schemas.routing import Claim, News, RouteBatch, Verdict
@@ -121,8 +122,13 @@ class Origin:
     async def refund(self, batch: str, link_ids: Sequence[int]) -> None:
         await self._post("caps/refund", edge.Refund(batch, [*link_ids]))
 
-    async def file_report(self, link_id: int, reason: Any, details: str) -> None:
-        await self._post("reports", edge.VisitorReport(link_id, reason, details))
+    async def file_report(self, link_id: int, reason: Any, details: str) -> bool:
+        report = edge.VisitorReport(link_id, reason, details)
+        return self._read(await self._post("reports", report), bool)
+
+    async def find_image(self, image_id: str) -> Image | None:
+        found = self._read(await self._post("images", edge.ImageWanted(image_id)), list[Image])
+        return found[0] if found else None
 
     async def warn_of_proxy(self) -> None:
         await self._request("POST", "proxy-warning")

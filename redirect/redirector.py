@@ -11,12 +11,15 @@ from links.aliases import Reading
 from links.routing.resolver import Resolver
 from redirect import answers
 from redirect.answers import Answer
-from redirect.options import OptionHandler
+from redirect.files import Images, fixed_file
+from redirect.options import OptionHandler, closed
 from redirect.preview import Preview
 from redirect.recorder import Recorder
 from redirect.visit import Visit
+from schemas.image import IMAGE_PATH
 from schemas.link import DEFAULT_DOMAIN
-from schemas.route import Route
+from schemas.route import PLAIN, Route
+from visitors import bots
 
 Later = Coroutine[Any, Any, Answer]
 
@@ -26,10 +29,36 @@ def _host_name(header: str) -> str:
     return header.partition(":")[0].rstrip(".").lower()
 
 
+@lru_cache(maxsize=8192)
+def _draws_previews(agent: str) -> bool:
+    return (bot := bots.identify(agent)) is not None and bot.kind == "preview"
+
+
+def _is_stale(visit: Visit, route: Route) -> bool:
+    """Our own page posts a password that is no longer wanted, and a 307 would pass it on."""
+    is_ours = visit.referrer.partition("://")[2].startswith(visit.host + visit.path)
+    return visit.method == "POST" and is_ours and not (route.options or PLAIN).password_hash
+
+
+async def _old_form(visit: Visit, route: Route) -> Answer:
+    """The password page may be sent after its link was opened or deleted."""
+    if not (visit.read_form and "password" in await visit.read_form()):
+        return answers.wrong_method()
+    return closed(route, route.options or PLAIN, visit.time) or answers.again(
+        visit.path, visit.query
+    )
+
+
 class Redirector:
     def __init__(
-        self, resolver: Resolver, recorder: Recorder, options: OptionHandler, preview: Preview
+        self,
+        resolver: Resolver,
+        recorder: Recorder,
+        options: OptionHandler,
+        preview: Preview,
+        images: Images,
     ) -> None:
+        self._images = images
         self._resolver, self._options, self._preview = resolver, options, preview
         self._follower = resolver.follower
         self._recorder = recorder
@@ -52,6 +81,8 @@ class Redirector:
         if readings:
             found = partial(self._found, visit, domain, typed, readings)
             self._resolver.resolve(f"{domain}/{readings[0].code}", found)
+        elif typed.startswith(IMAGE_PATH):
+            self._later(visit, self._images.answer(typed.removeprefix(IMAGE_PATH)[:33]))
         else:
             self._recorder.answer(visit, self._no_link(visit, domain, typed))
 
@@ -75,8 +106,10 @@ class Redirector:
     def _follow(self, visit: Visit, route: Route) -> None:
         answer: Answer | Later
         try:
-            if visit.method != "GET" and not route.takes(visit.method):
-                answer = answers.wrong_method()
+            if visit.method != "GET" and (not route.takes(visit.method) or _is_stale(visit, route)):
+                answer = _old_form(visit, route)
+            elif route.card and _draws_previews(visit.agent):
+                answer = self._options.show_card(visit, route)
             elif route.options:
                 answer = self._options.visit(visit, route, route.options)
             else:
@@ -103,11 +136,9 @@ class Redirector:
         first = typed.partition("/")[0]
         if first == "api":
             return answers.api_elsewhere()
-        if typed == "robots.txt":
-            return answers.robots()
-        if typed == ".well-known/hopcount.js":  # No alias can take this place.
-            return answers.script()
         targets = self._follower.domains.get(domain)
+        if file := fixed_file(typed, targets):
+            return file
         target = targets and (targets.not_found_url if typed else targets.root_url)
         if target and first not in aliases.RESERVED and not _leads_back(visit, target):
             return answers.redirect(target)

@@ -55,6 +55,10 @@ class VisitorReport(Struct, frozen=True):
     details: _Text
 
 
+class ImageWanted(Struct, frozen=True):
+    id: str
+
+
 class LostRuns(Struct, frozen=True):
     runs: Annotated[list[Run], Meta(min_length=1, max_length=10_000)]
 

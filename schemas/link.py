@@ -1,10 +1,11 @@
 """A link: as it is asked for, stored and shown."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
-from msgspec.structs import fields
+from msgspec.structs import fields, replace
 
 from schemas.workspace import DEFAULT_WORKSPACE, Slug, owner_id
 
@@ -13,6 +14,7 @@ DEFAULT_DOMAIN = ""
 
 YEARS = range(1971, 2200)  # Of any time on a link. Every store can hold these.
 MAX_OTHER_CODES = 100
+MAX_TAGS = 32
 # They mean nothing to another install.
 LOCAL_FIELDS = ("id", "revision", "erased_at", "workspace", "broken")
 
@@ -20,7 +22,7 @@ ShortName = tuple[str, str]  # A stored domain and a code.
 Instant = Annotated[datetime, Meta(tz=True)]
 Title = Annotated[str, Meta(max_length=500)]
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
-Tags = Annotated[tuple[Name, ...], Meta(max_length=32)]
+Tags = Annotated[tuple[Name, ...], Meta(max_length=MAX_TAGS)]
 ExternalId = Annotated[str, Meta(min_length=1, max_length=255)]
 SearchText = Annotated[str, Meta(max_length=255)]
 Password = Annotated[str, Meta(min_length=1, max_length=256)]
@@ -29,6 +31,10 @@ Ttl = Annotated[int, Meta(ge=1, le=100 * 366 * 86_400)]
 CacheSeconds = Annotated[int, Meta(ge=1, le=366 * 86_400)]
 RedirectStatus = Literal[301, 302, 307, 308]
 Device = Literal["desktop", "mobile", "tablet"]
+SYSTEMS = (
+    *("iOS", "Android", "Windows", "macOS", "Linux", "ChromeOS", "tvOS", "webOS", "Tizen"),
+    *("HarmonyOS", "KaiOS", "Roku", "FreeBSD", "OpenBSD", "Windows Phone", "BlackBerry OS"),
+)
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 LinkStatus = Literal["active", "scheduled", "expired", "used_up", "blocked", "deleted"]
 Moment = TypeVar("Moment", datetime, float)
@@ -59,7 +65,37 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     tz: Name = "UTC"
 
 
+def for_everyone(rules: Sequence[Rule]) -> Rule | None:
+    """The first without a condition. No visitor gets past it."""
+    bare = {"name": None, "url": None, "split": (), "tz": "UTC"}
+    return next((rule for rule in rules if replace(rule, **bare) == Rule()), None)
+
+
+def leading_to(long_url: str, rules: Sequence[Rule]) -> list[str]:
+    """Where a visitor goes who meets no rule's conditions."""
+    rule = for_everyone(rules)
+    return [arm.url for arm in rule.split] or [rule.url or ""] if rule else [long_url]
+
+
+class Trial(Struct, frozen=True):
+    """A made-up visitor, to try rules on."""
+
+    country: SearchText = ""
+    device: SearchText = ""
+    os: SearchText = ""
+    language: SearchText = ""
+    time: Instant | None = None
+
+
 Rules = Annotated[tuple[Rule, ...], Meta(max_length=20)]
+
+
+class Card(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a chat app or a social network shows for the link."""
+
+    title: Annotated[str, Meta(max_length=200)] | None = None
+    description: Title | None = None
+    image_url: Annotated[str, Meta(max_length=2000)] | None = None
 
 
 class LinkOptions(Struct, frozen=True, kw_only=True):
@@ -79,6 +115,7 @@ class LinkOptions(Struct, frozen=True, kw_only=True):
     cache_seconds: CacheSeconds | None = None
     rules: Rules = ()
     track_conversions: bool = False
+    card: Card | None = None
 
 
 class NewLink(LinkOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -189,15 +226,27 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
     clicks: int | UnsetType = UNSET  # Only in a list that is sorted by them.
 
 
-class Listing(Struct, frozen=True, forbid_unknown_fields=True):
-    """Which links to list. `q` wants each of its words, in any case."""
+class Selection(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which links. `q` wants each of its words, in any case. `ids` has commas between them."""
 
+    ids: Annotated[str, Meta(pattern=r"^([0-9]{1,18}(,[0-9]{1,18}){0,999})?$")] = ""
     q: SearchText = ""
     tag: SearchText = ""
     external_id: SearchText = ""
     created_by: SearchText = ""
     domain: SearchText | None = None
     state: Literal["kept", "blocked", "broken", "deleted"] = "kept"
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Selection.__struct_fields__}
+
+    @property
+    def is_everything(self) -> bool:
+        return Selection(**self.filters) == Selection()
+
+
+class Listing(Selection, frozen=True):
     sort: Literal["newest", "clicks"] = "newest"
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
     cursor: SearchText = ""
@@ -223,7 +272,24 @@ class Handover(Struct, frozen=True, forbid_unknown_fields=True):
     to_workspace: Slug | None = None
 
 
-class HandedOver(Struct, frozen=True):
+class Batch(Struct, frozen=True, forbid_unknown_fields=True):
+    """Changes to many links. With no filter in `links`, it takes `all`."""
+
+    links: Selection = Selection()
+    all: bool = False
+    add_tags: Tags = ()
+    remove_tags: Tags = ()
+    expiration_date: Instant | UnsetType | None = UNSET
+    deleted: bool | UnsetType = UNSET  # False restores them.
+    to_owner: SearchText | None = None
+    to_workspace: Slug | None = None
+
+
+class TagPatch(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Name  # One that is in use merges the two.
+
+
+class Changed(Struct, frozen=True):
     links: int
 
 

@@ -5,7 +5,7 @@ Routes are stored and cached by position, so new fields go last and have default
 
 from msgspec import Struct, msgpack
 
-from schemas.link import Link, LinkStatus, Rule, status_at
+from schemas.link import Card, Link, LinkStatus, Rule, status_at
 
 
 class RouteOptions(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -39,6 +39,7 @@ class Route(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     alias: bool = False
     options: RouteOptions | None = None
     edited: int = 0  # The revision of its last edit.
+    card: Card | None = None  # Not an option, so that it keeps no person off the quickest way.
 
     def takes(self, method: str) -> bool:
         """Whether a request of this method is redirected, and so counted."""
@@ -65,7 +66,8 @@ def route_of(link: Link, edited: int = 0) -> Route:
         rules=link.rules,
         tracked=link.track_conversions,
     )
-    return Route(link.id, link.long_url, link.custom, None if options == PLAIN else options, edited)
+    unusual = None if options == PLAIN else options
+    return Route(link.id, link.long_url, link.custom, unusual, edited, link.card)
 
 
 encode_route = msgpack.Encoder().encode

@@ -4,7 +4,7 @@ from links import catalog
 from links.screening import abuse
 from schemas.abuse import AbuseListing, AbuseReportPage, AbuseReportView, Verdict
 from schemas.caller import Caller
-from schemas.problems import NotFound
+from schemas.problems import Conflict, NotFound
 from services.links import LinkService
 from services.stores import Stores
 
@@ -38,8 +38,25 @@ class AbuseService:
             raise NotFound("There is no such report.")
         report = await abuse.get_report(self._database, int(report_id))
         [link] = (await catalog.by_id(self._database, [report.link_id])).values()
-        if verdict == "blocked" and not link.purged:
-            await self._links.block(
-                caller.within(link.workspace), link, f"Reported: {report.reason}"
+        if verdict == "dismissed":
+            if report.status == "blocked":
+                raise Conflict("Its link has been blocked since. Lift the block to dismiss it.")
+            await abuse.dismiss(self._database, report.id)
+        elif link.purged:
+            await abuse.dismiss(self._database, report.id)
+            raise Conflict(
+                "The reported link is gone for good, so nothing was blocked and the report is "
+                "closed. If its code still leads somewhere, that is another link."
             )
-        await abuse.close_reports(self._database, report, verdict)
+        else:
+            reason = link.blocked or f"Reported: {report.reason}"
+            await self._links.block(caller.within(link.workspace), link, reason)
+
+    async def unblock(self, caller: Caller, link_id: str) -> None:
+        """In whichever workspace it is."""
+        caller.require("admin")
+        for link in (await catalog.by_id(self._database, [catalog.parse_cursor(link_id)])).values():
+            await self._links.block(caller.within(link.workspace), link, None)
+
+    async def waiting(self, caller: Caller) -> int:
+        return await abuse.count_open(self._database) if caller.may("admin") else 0

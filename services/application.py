@@ -3,25 +3,30 @@
 from dataclasses import dataclass
 
 from accounts.keys import Keys
+from database.tables import saved_queries, utm_presets
 from links.screening.screen import Screen
 from resilience.limiter import Limiter
+from schemas.saved import Preset, SavedQuery
 from schemas.single_sign_on import SingleSignOn
 from services.abuse import AbuseService
 from services.account import AccountService
 from services.audit import AuditService
 from services.authenticator import Authenticator
 from services.backup.service import BackupService
+from services.batches import BatchService
 from services.conversions import ConversionService
 from services.domains import DomainService
 from services.erasing import ErasureService
 from services.handovers import HandoverService
 from services.health import Health, StatusService
+from services.images import ImageService
 from services.keys import KeyService
 from services.links import LinkService
 from services.origin import OriginService
+from services.qr import QrService
 from services.reports.clicks import ClickService
 from services.reports.service import ReportService
-from services.saved_queries import QueryService
+from services.saved import Shelf
 from services.shares import ShareService
 from services.sign_in import SignIn
 from services.stores import Stores
@@ -58,7 +63,11 @@ class Services:
     keys: KeyService
     abuse: AbuseService
     reports: ReportService
-    queries: QueryService
+    queries: Shelf[SavedQuery]
+    presets: Shelf[Preset]
+    batches: BatchService
+    images: ImageService
+    qr: QrService
     shares: ShareService
     conversions: ConversionService
     webhooks: WebhookService
@@ -79,6 +88,7 @@ def create_services(
     sign_in = SignIn(stores, authenticator, limiter, options.sso)
     links = LinkService(stores, screen, limiter, options.create_rate)
     reports = ReportService(stores, health)
+    handovers, images = HandoverService(stores, links, keys, authenticator), ImageService(stores)
     events = Events(stores, links)
     dispatcher = Dispatcher(stores, events)
     services = Services(
@@ -88,12 +98,16 @@ def create_services(
         team=TeamService(stores),
         audit=AuditService(stores),
         links=links,
-        handovers=HandoverService(stores, links, keys, authenticator),
+        handovers=handovers,
         domains=DomainService(stores, screen),
         keys=KeyService(keys),
         abuse=AbuseService(stores, links),
         reports=reports,
-        queries=QueryService(stores),
+        queries=Shelf(stores.database, saved_queries, SavedQuery),
+        presets=Shelf(stores.database, utm_presets, Preset),
+        batches=BatchService(stores, links, handovers),
+        images=images,
+        qr=QrService(links, images),
         shares=ShareService(stores, links),
         conversions=ConversionService(stores),
         webhooks=WebhookService(stores, links, events, dispatcher),

@@ -32,9 +32,9 @@ class ConversionCopy(Copy):
             while batch := await conversions.after(self._database, cursor, stored.BATCH):
                 if await self._write(batch, only_matched=False):
                     self._waiting_since = time.monotonic()
-                cursor = self._reached = batch[-1].revision
+                cursor = self.reached = batch[-1].revision
             self._cursor = cursor
-        self._reached = max(self._reached, head)
+        self.reached = max(self.reached, head)
 
     async def match(self) -> None:
         """Looks for the missing clicks, the more seldom the longer they have been missing."""

@@ -10,12 +10,12 @@ _PATIENCE_SECONDS = 30
 
 class Copy(ABC):
     def __init__(self) -> None:
-        self._reached = 0
+        self.reached = 0
         self._pass: asyncio.Task[None] | None = None
 
     @abstractmethod
     async def _copy(self) -> None:
-        """Copies all that is new, and notes in `_reached` how far it has come."""
+        """Copies all that is new, and notes in `reached` how far it has come."""
 
     def _running(self) -> asyncio.Task[None]:
         if not self._pass or self._pass.done():
@@ -30,7 +30,7 @@ class Copy(ABC):
         """Returns once the copy has all that was written up to this revision."""
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                while self._reached < revision:
+                while self.reached < revision:
                     # A pass may go on far beyond it, as behind an import.
                     for done in (await asyncio.wait([self._running()], timeout=0.05))[0]:
                         done.result()

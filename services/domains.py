@@ -1,11 +1,13 @@
 """What a caller can do with short domains."""
 
+import msgspec
 from msgspec import UNSET
 
 from links.domains import Targets
 from links.screening.screen import Screen, listed_destination
 from schemas.caller import Caller
-from schemas.domain import TARGETS, DomainPatch, DomainView, NewDomain
+from schemas.domain import APP_FILES, MAX_APP_FILE, TARGETS, DomainPatch, DomainView, NewDomain
+from schemas.problems import FieldName, Invalid
 from services.stores import Stores
 
 
@@ -40,4 +42,11 @@ class DomainService:
         for field, url in targets.items():
             if url and url in listed:
                 raise listed_destination(url, listed[url], field)
+        for field in APP_FILES:
+            if (file := getattr(given, field)) is not UNSET:
+                text = msgspec.json.encode(file)
+                if len(text) > MAX_APP_FILE or b"\\u0000" in text:
+                    limit = f" is longer than {MAX_APP_FILE:,} bytes, or holds a null character."
+                    raise Invalid(FieldName(field), limit, field=field)
+                targets[field] = file
         return targets

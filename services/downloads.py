@@ -18,7 +18,7 @@ MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
 class Download(NamedTuple):
     name: str
-    kind: Format
+    kind: Format | Literal["zip"]
     chunks: AsyncIterator[bytes]
     notes: Sequence[str] = ()  # Why it may lack rows.
 

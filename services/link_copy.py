@@ -48,7 +48,7 @@ class LinkCopy(Copy):
                 if purged := list(compress(changed["id"], changed["purged"])):
                     await erasure.forget_destinations(self._history, purged)
                 await writer.write_link_columns(self._history, changed)
-            self._reached = revision
+            self.reached = revision
         return revision
 
     async def _undo(self, lost: list[Span]) -> None:

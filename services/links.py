@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import UNSET
@@ -13,6 +13,8 @@ from msgspec.structs import asdict, replace
 from links import aliases, catalog, codes, edits
 from links.creation import Creator, Draft, IdempotencyKey
 from links.passwords import hash_password
+from links.routing import rules
+from links.screening import abuse
 from links.screening.screen import Screen, listed_destination
 from links.validation import clean_link, clean_text
 from resilience.batching import Refills
@@ -29,13 +31,18 @@ from schemas.link import (
     LinkView,
     Listing,
     NewLink,
+    Selection,
+    Trial,
 )
-from schemas.problems import FieldName, Invalid, NotFound, Problem
+from schemas.problems import FieldName, Invalid, NotFound, Problem, TooLarge
 from services.reports.ranking import most_clicked
 from services.stores import Stores
 
+Which = TypeVar("Which", bound=Selection)
+
+MOST_TAGS = 200  # In a menu.
 _OPTIONS = LinkOptions.__struct_fields__
-_LATER_OPTIONS = ("track_conversions",)  # Than release 0.1.
+_LATER_OPTIONS = ("track_conversions", "card")  # Than release 0.1.
 _DEFAULTS = asdict(LinkOptions(long_url=""))
 _HIDDEN = set(Link.__struct_fields__) - set(LinkView.__struct_fields__)
 
@@ -112,18 +119,47 @@ class LinkService:
 
     async def page(self, caller: Caller, listing: Listing) -> LinkPage:
         caller.require("read")
-        workspace = caller.workspace
-        domain = await self._domains.resolve(listing.domain, workspace) if listing.domain else None
-        listing = replace(listing, domain=domain)
+        workspace, listing = caller.workspace, await self.as_stored(caller, listing)
         if listing.sort == "clicks":
             ranked, cursor = await most_clicked(self._stores, workspace, listing)
             return LinkPage([replace(self.view(link), clicks=n) for link, n in ranked], cursor)
         links, cursor = await catalog.page(self._database, workspace, listing)
         return LinkPage([self.view(link) for link in links], cursor)
 
-    async def tags(self, caller: Caller) -> list[str]:
+    async def as_stored(self, caller: Caller, which: Which) -> Which:
+        """With the domain's stored name. A search for a short URL becomes one for its link."""
         caller.require("read")
-        return await catalog.tags(self._database, caller.workspace)
+        domains, workspace = self._domains, caller.workspace
+        domain = await domains.resolve(which.domain, workspace) if which.domain else None
+        if not which.ids and (name := await domains.own_code(which.q, workspace)):
+            found = await catalog.find_many(self._database, name[0], [aliases.normalize(name[1])])
+            ids = ",".join(str(link.id) for link in found.values() if caller.sees(link))
+            which = replace(which, q="" if ids else name[1], ids=ids)
+        return replace(which, domain=domain)
+
+    async def chosen(self, caller: Caller, which: Selection, most: int) -> list[Link]:
+        found: list[Link] = []
+        which = await self.as_stored(caller, which)
+        async for batch in catalog.selected(self._database, caller.workspace, which):
+            if len(found := found + batch) > most:
+                raise TooLarge(f"That is more than {most:,} links. Take a part of them at a time.")
+        return found
+
+    async def tags(self, caller: Caller, start: str = "", limit: int = MOST_TAGS) -> list[str]:
+        caller.require("read")
+        return await catalog.tags(self._database, caller.workspace, start, limit)
+
+    async def try_rules(
+        self, caller: Caller, new: NewLink, trial: Trial
+    ) -> list[tuple[str, str, float]]:
+        """Where this visitor would be sent, under which label and with what chance."""
+        caller.require("write")
+        clean_url = await self._domains.url_cleaner(caller.workspace)
+        rules.refuse_idle(cleaned := rules.clean_rules(new.rules, clean_url))
+        country, language = trial.country.upper(), trial.language.lower()
+        visitor = rules.Visitor(b"", country, trial.device, trial.os, language)
+        found = rules.outcomes(cleaned, visitor, (trial.time or datetime.now(UTC)).timestamp())
+        return found or [(clean_url(new.long_url, "long_url"), "", 1)]
 
     async def create(
         self, caller: Caller, new: NewLink, idempotency_key: str | None = None
@@ -173,6 +209,8 @@ class LinkService:
                 ),
                 field="code_length",
             )
+        if new.rules:
+            rules.refuse_idle(new.rules)
         code = ""
         if new.custom_alias is not None:
             code = aliases.clean_alias(new.custom_alias)
@@ -242,6 +280,8 @@ class LinkService:
             for name, value in given.items()
             if name in _OPTIONS
         }
+        if changes.get("rules", link.rules) != link.rules:
+            rules.refuse_idle(changes["rules"])
         if "ttl" in given:
             date = given.get("expiration_date")
             changes["expiration_date"] = _expiry(date, given["ttl"], datetime.now(UTC))
@@ -270,14 +310,23 @@ class LinkService:
 
     async def restore(self, caller: Caller, link: Link) -> Link:
         caller.require_owner(link)
-        _refuse_listed(link, await self._screen.listed(link.destinations()))
+        await self.restorable(caller, [link])
         return await self._change(caller, link, lambda old: replace(old, deleted_at=None))
 
     async def block(self, caller: Caller, link: Link, reason: str | None) -> Link:
         """A reason of None lifts the block."""
         caller.require("admin")
         reason = reason and clean_text(reason, "reason")
-        return await self._change(caller, link, lambda old: replace(old, blocked=reason))
+        link = await self._change(caller, link, lambda old: replace(old, blocked=reason))
+        await abuse.settle_reports(self._database, link.id, is_blocked=bool(reason))
+        return link
+
+    async def restorable(self, caller: Caller, links: Sequence[Link]) -> None:
+        """Raises unless all of them may come back."""
+        caller.require("write")
+        listed = await self._screen.listed({url for link in links for url in link.destinations()})
+        for link in links:
+            _refuse_listed(link, listed)
 
     async def release(self, caller: Caller, link: Link, code: str) -> None:
         caller.require_link(link, "admin")

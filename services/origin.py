@@ -4,12 +4,16 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
 
+from msgspec.structs import astuple
+
+from links import images
 from links.routing.ledger import StoredLedger
 from links.routing.routes import StoredRoutes
 from links.screening import abuse
 from resilience.batching import Batcher
 from schemas.caller import Caller
 from schemas.edge import EdgeReport, Refund, Spending, VisitorReport
+from schemas.image import Image
 from schemas.losses import Run
 from schemas.problems import NewerFormat, Unavailable, Unreadable
 from schemas.routing import News, RouteBatch, Verdict
@@ -67,9 +71,13 @@ class OriginService:
         caller.require("edge")
         await losses.save_runs(self._database, runs)
 
-    async def file_report(self, caller: Caller, report: VisitorReport) -> None:
+    async def file_report(self, caller: Caller, report: VisitorReport) -> bool:
         caller.require("edge")
-        await abuse.file_report(self._database, report.link_id, report.reason, report.details)
+        return await abuse.file_report(self._database, *astuple(report))
+
+    async def image(self, caller: Caller, image_id: str) -> Image | None:
+        caller.require("edge")
+        return await images.find(self._database, image_id)
 
     async def warn_of_proxy(self, caller: Caller) -> None:
         caller.require("edge")

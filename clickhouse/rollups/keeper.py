@@ -20,6 +20,8 @@ class Keeper:
     def __init__(self, ch: ClickHouse) -> None:
         self._ch = ch
         self._hits = self._marks = 0
+        self._seen, self._changed_at = (0, 0, 0), 0
+        self._first = 0
         self._groups: list[Subject] = []
         self._reviewed = (0, 0, -float("inf"))  # The hits and marks then, and when.
         self._indexes: dict[Subject, Index] = {}  # As last written, with only the days that wait.
@@ -32,10 +34,17 @@ class Keeper:
         [[self._hits, self._marks, indexes]] = await self._ch.rows("quick", _OUTLOOK)
         return self._hits >= LEAST_HITS or bool(indexes)
 
-    async def refresh(self, through: int, newest_link: int, sole: bool, seconds: float) -> bool:
-        """Returns whether the time ran out. With a `sole` workspace, reports name none."""
+    async def refresh(
+        self, through: int, newest_link: int, revision: int, sole: bool, seconds: float
+    ) -> bool:
+        """Returns whether the time ran out. `revision` moves when a link does.
+
+        With a `sole` workspace, reports name none.
+        """
         deadline = time.monotonic() + seconds
         await totals.refresh(self._ch, through)
+        if (seen := (self._hits, self._marks, revision)) != self._seen:
+            self._seen, self._changed_at = seen, through + 1  # An insert may have been under way.
         links = await totals.large_links(self._ch, LEAST_HITS)
         hits, marks, reviewed_at = self._reviewed
         is_due = time.monotonic() > reviewed_at + _REVIEW_SECONDS
@@ -47,10 +56,19 @@ class Keeper:
             if unwanted := await rolling.names(self._ch) - wanted:
                 await rolling.drop(self._ch, unwanted)
             self._indexes, self._reviewed = {}, (self._hits, self._marks, time.monotonic())
-        for subject in (*links, *groups):
+        subjects = [*links, *groups]
+        for place, subject in enumerate(subjects[self._first :] + subjects[: self._first]):
+            if time.monotonic() > deadline:
+                self._first = (self._first + place) % len(
+                    subjects
+                )  # Or some would never have a turn.
+                break
             last = self._indexes.get(subject)
-            if last and not last.days and links.get(subject, through) <= last.through:
+            if last and not last.days and links.get(subject, self._changed_at) <= last.through:
                 continue
             if found := await rolling.refresh(self._ch, subject, through, newest_link, deadline):
                 self._indexes[subject] = replace(found, days=rolling.waiting(found))
-        return time.monotonic() > deadline and self.days_waiting > 0
+        else:
+            self._first = 0
+            return time.monotonic() > deadline and self.days_waiting > 0
+        return True

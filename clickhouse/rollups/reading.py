@@ -6,6 +6,7 @@ the head has the visitors who came first in it, and the tail those who came last
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from struct import pack
 from typing import NamedTuple
 
 from clickhouse.connection import ClickHouse
@@ -19,10 +20,15 @@ from schemas.stats import StatsQuery
 QUARTER_SECONDS = 900
 _MOST_DAYS = 4000  # A server limits a parameter to 128 KiB.
 
+# Stamps and cuts come as bytes for each day, since ClickHouse is slow to plan with a long array.
 _CHOSEN = """
     subject = {subject:String} AND day BETWEEN {first_day:UInt32} AND {last_day:UInt32}
-    AND (day, stamp) IN {rolled:Array(Tuple(UInt32, Int64))}
+    AND stamp = reinterpretAsInt64(
+        substring(unhex({stamps:String}), 1 + 8 * (day - {first_day:UInt32}), 8)
+    )
 """
+_CUT = """(toInt64(day) * 86400 + 900 *
+    reinterpretAsUInt8(substring(unhex({cuts:String}), 1 + day - {first_day:UInt32}, 1)))"""
 _QUARTERS = f"""
     SELECT
         dimension, day, label, toInt64(day) * 86400 + quarter.1 * {QUARTER_SECONDS} AS second,
@@ -64,7 +70,8 @@ class Known(NamedTuple):
             cuts = bounds | {edge * 1000 for edge in inner}
             fits = not any(cut % (QUARTER_SECONDS * 1000) for cut in cuts)
             cuts = {cut for cut in cuts if day.first < cut <= day.last}
-            usable = fits and (len(cuts) <= 1 or not visitors) and len(rolled) < _MOST_DAYS
+            usable = fits and (len(cuts) <= 1 or not visitors)
+            usable &= next(iter(rolled), day).number - day.number < _MOST_DAYS
             if usable and day.stamp and day.number not in raw:
                 rolled[day] = max(cuts, default=0) // 1000
             else:
@@ -96,17 +103,21 @@ async def known_days(ch: ClickHouse, query: StatsQuery) -> Known | None:
 def sources(query: StatsQuery, starts: Sequence[int], plan: Plan) -> list[Condition]:
     """Queries with the same columns as that on raw hits."""
     groups = grouped(query, starts, "second", only=[*filter(_is_clock, query.by)])
-    days = [day.number for day in plan.rolled]
+    known = {
+        day.number: (day.stamp, cut % 86_400 // QUARTER_SECONDS) for day, cut in plan.rolled.items()
+    }
+    stamps, cuts = zip(
+        *(known.get(n, (0, 0)) for n in range(min(known), max(known) + 1)), strict=True
+    )
     head = [d.number for d in plan.rolled if d.first < plan.end <= d.last]
     partial = head + [d.number for d in plan.rolled if d.first < plan.start <= d.last]
-    cut = "transform(day, {days:Array(UInt32)}, {cuts:Array(Int64)}, toInt64(0))"
     queries = [
         f"""
         WITH {groups.keys}
         SELECT
             {groups.columns},
             sumIf(number, inside AND label = 'people') AS counted,
-            if(part = 0, sumIf(if(second < {cut}, firsts, lasts), inside), sumIf(in_range, inside))
+            if(part = 0, sumIf(if(second < {_CUT}, firsts, lasts), inside), sumIf(in_range, inside))
                 AS visitors,
             sumIf(number, inside AND label = 'bots') AS bots,
             uniqExact(day) AS days
@@ -131,11 +142,10 @@ def sources(query: StatsQuery, starts: Sequence[int], plan: Plan) -> list[Condit
         **scope(query).parameters,
         **groups.parameters,
         "subject": plan.subject.name,
-        "rolled": [(day.number, day.stamp) for day in plan.rolled],
-        "days": days,
-        "cuts": list(plan.rolled.values()),
-        "first_day": min(days),
-        "last_day": max(days),
+        "stamps": pack(f"<{len(stamps)}q", *stamps).hex(),
+        "cuts": bytes(cuts).hex(),
+        "first_day": min(known),
+        "last_day": max(known),
         "head": head[0] if head else -1,
         "from": plan.start // 1000 // QUARTER_SECONDS * QUARTER_SECONDS,
         "to": plan.end,

@@ -20,31 +20,45 @@ LEAST_TODAY = 50_000  # Fewer are as quick to read as they are.
 BATCH_HITS = 3_000_000
 
 _OF_PEOPLE = {name: each.column for name, each in DIMENSIONS.items() if not each.of_bots}
-_ROLL = f"""
-INSERT INTO rollup_days
-SELECT
-    {{{{subject:String}}}}, {{{{dimension:String}}}}, day, {{{{stamp:Int64}}}},
-    groupArray(toString(label)), groupArray(hits), groupArray(visitors), groupArray(quarters)
-FROM (
-    SELECT day, label, sum(number) AS hits, sum(firsts) AS visitors,
-        arraySort(groupArray((quarter, number, firsts, lasts))) AS quarters
-    FROM (
-        SELECT day, label, quarter, count() AS number,
-            countIf(known AND place = 1) AS firsts, countIf(known AND place = size) AS lasts
-        FROM (
-            SELECT {DAY} AS day, {{label}} AS label, visitor != 0 AND {{counts_visitors}} AS known,
-                count() AS size, arraySort(groupArray(toUInt8(
-                    intDiv(toUnixTimestamp64Milli(time), {QUARTER_SECONDS * 1000}) % 96
-                ))) AS seen
-            FROM stored_hits FINAL WHERE {{hits}} GROUP BY day, label, known, visitor
-        )
-        ARRAY JOIN seen AS quarter, arrayEnumerate(seen) AS place
-        GROUP BY day, label, quarter
-    )
-    GROUP BY day, label ORDER BY day, label
-)
-GROUP BY day
-"""
+# By dimension: a hit's label, and whether it counts there.
+_LABELS = {
+    "": (f"if({PERSON}, 'people', 'bots')", "1"),
+    **{name: (DIMENSIONS[name].column, f"NOT {PERSON}") for name in BOT_DIMENSIONS},
+    **{name: (column, PERSON) for name, column in _OF_PEOPLE.items()},
+}
+
+
+def _roll_sql(dimensions: Sequence[str], hits: str) -> str:
+    labels = ", ".join(f"toString({_LABELS[name][0]})" for name in dimensions)
+    counts = ", ".join(_LABELS[name][1] for name in dimensions)
+    numbers = list(range(1, len(dimensions) + 1))
+    quarter = f"toUInt8(intDiv(toUnixTimestamp64Milli(time), {QUARTER_SECONDS * 1000}) % 96)"
+    by_visitor = f"""
+        SELECT {DAY} AS day, n, label, if({PERSON}, visitor, 0) AS who, count() AS size,
+            arraySort(groupArray({quarter})) AS seen
+        FROM (SELECT * FROM stored_hits FINAL WHERE {hits})
+        ARRAY JOIN {numbers} AS n, [{labels}] AS label, [{counts}] AS counts
+        WHERE counts GROUP BY day, n, label, who
+    """
+    by_quarter = f"""
+        SELECT day, n, label, quarter, count() AS number,
+            countIf(who != 0 AND place = 1) AS firsts, countIf(who != 0 AND place = size) AS lasts
+        FROM ({by_visitor}) ARRAY JOIN seen AS quarter, arrayEnumerate(seen) AS place
+        GROUP BY day, n, label, quarter
+    """
+    by_label = f"""
+        SELECT day, n, label, sum(number) AS hits, sum(firsts) AS visitors,
+            arraySort(groupArray((quarter, number, firsts, lasts))) AS quarters
+        FROM ({by_quarter}) GROUP BY day, n, label ORDER BY day, n, label
+    """
+    return f"""
+        INSERT INTO rollup_days
+        SELECT {{subject:String}}, {list(dimensions)}[n], day, {{stamp:Int64}},
+            groupArray(label), groupArray(hits), groupArray(visitors), groupArray(quarters)
+        FROM ({by_label}) GROUP BY day, n
+    """
+
+
 # A dimension that has one value throughout has the figures of the totals.
 _COPY = """
 INSERT INTO rollup_days
@@ -140,25 +154,29 @@ async def _roll(ch: ClickHouse, subject: Subject, found: Index, days: Sequence[D
     hits = _hits(subject, found, numbers)
     parameters = {**hits.parameters, "subject": subject.name, "stamp": stamp, "days": numbers}
 
-    async def roll(dimension: str, label: str, among: str, counts_visitors: str) -> None:
-        condition = f"{hits.sql} AND {among}"
-        sql = _ROLL.format(label=label, hits=condition, counts_visitors=counts_visitors)
-        await ch.execute("rollup", sql, parameters | {"dimension": dimension})
-
-    await roll("", f"if({PERSON}, 'people', 'bots')", "1", PERSON)
-    for name in BOT_DIMENSIONS:
-        await roll(name, DIMENSIONS[name].column, f"NOT {PERSON}", "0")
-    samples = ", ".join(f"[toString(min({c})), toString(max({c}))]" for c in _OF_PEOPLE.values())
-    sql = f"SELECT {samples} FROM stored_hits WHERE {hits.sql} AND {PERSON}"
-    [spans] = await ch.rows("rollup", sql, hits.parameters)
-    alike = {name: low for name, (low, high) in zip(_OF_PEOPLE, spans, strict=True) if low == high}
-    for name in _OF_PEOPLE.keys() - alike.keys():
-        await roll(name, _OF_PEOPLE[name], PERSON, "1")
-    await outwait_replicas(ch, "write")
-    await ch.execute("rollup", _COPY, parameters | {"names": [*alike], "labels": [*alike.values()]})
+    # A scan may cost far more than its hits, as for a tag. So each takes as much as fits.
+    per_scan = max(1, BATCH_HITS // sum(day.people + day.bots for day in days))
+    alike = await _alike(ch, hits) if per_scan < len(_LABELS) else {}
+    varied = [name for name in _LABELS if name not in alike]
+    for start in range(0, len(varied), per_scan):
+        await ch.execute(
+            "rollup", _roll_sql(varied[start : start + per_scan], hits.sql), parameters
+        )
+    if alike:
+        await outwait_replicas(ch, "write")
+        await ch.execute(
+            "rollup", _COPY, parameters | {"names": [*alike], "labels": [*alike.values()]}
+        )
     await outwait_replicas(ch, "write")
     sums = {row[0]: row[1] for row in await ch.rows("rollup", _SUMS, parameters)}
     return [replace(day, stamp=stamp) for day in days if sums.get(day.number) == _due_sums(day)]
+
+
+async def _alike(ch: ClickHouse, hits: Condition) -> dict[str, str]:
+    samples = ", ".join(f"[toString(min({c})), toString(max({c}))]" for c in _OF_PEOPLE.values())
+    sql = f"SELECT {samples} FROM stored_hits WHERE {hits.sql} AND {PERSON}"
+    [spans] = await ch.rows("rollup", sql, hits.parameters)
+    return {name: low for name, (low, high) in zip(_OF_PEOPLE, spans, strict=True) if low == high}
 
 
 def _due_sums(day: Day) -> dict[str, int]:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from clickhouse import erasure
 from clickhouse.clock import instant
 from clickhouse.connection import ClickHouse
-from clickhouse.groups import BUCKET, SECOND
+from clickhouse.groups import SECOND
 from clickhouse.rollups import index
 from clickhouse.rollups.index import Index, Subject, marks_sql
 from clickhouse.selection import PERSON, of_links
@@ -144,7 +144,8 @@ async def sparklines(
         int(day_start(tomorrow - timedelta(n), zone).timestamp()) for n in range(days, -1, -1)
     ]
     sql = f"""
-        SELECT link_id, {BUCKET.format(second=SECOND)} AS day, count() FROM stored_hits FINAL
+        SELECT link_id, roundDown({SECOND}, {{edges:Array(Int64)}}) AS day, count()
+        FROM stored_hits FINAL
         WHERE {links} AND {PERSON} AND time >= {instant("start")} GROUP BY link_id, day
         UNION ALL
         SELECT link_id, -1, max(people) FROM ({(await _head(ch, links)).lower_bounds(links)})

@@ -1,4 +1,4 @@
-// The link form: rules, splits and UTM tags.
+// The link form's rules and splits.
 "use strict";
 
 const rules = $("#rules");
@@ -9,11 +9,11 @@ const letters = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 // Of all pairs of letters, those that name a country today, and not a union or a test.
 const countries = letters
   .flatMap((first) => letters.map((second) => first + second))
-  .filter((code) => new Intl.Locale(`und-${code}`).region === code && !/^(E[UZ]|UN|QO|X[AB]|ZZ)$/.test(code))
+  .filter((code) => new Intl.Locale(`und-${code}`).region === code && !/^(E[AUZ]|UN|QO|X[AB]|ZZ|AC|C[PQ]|DG|IC|TA)$/.test(code))
   .map((code) => [displayName("region", code), code])
   .filter(([name, code]) => name !== code)
   .sort(([a], [b]) => a.localeCompare(b));
-for (const picker of [...$$("[data-countries]"), $("[data-countries]", $("#blank-rule").content)]) {
+for (const picker of [...$$("[data-countries], #try_country"), $("[data-countries]", $("#blank-rule").content)]) {
   picker.append(...countries.map(([name, code]) => new Option(name, code)));
 }
 $("#zones").append(...Intl.supportedValuesOf("timeZone").map((zone) => new Option(zone)));
@@ -35,6 +35,7 @@ function showAudiences() {
       });
     $("[data-audience]", box).textContent = parts.length ? `Only for: ${parts.join(" · ")}` : "For everyone";
   }
+  $("#unreached").hidden = !$$("[data-audience]", rules).some((words) => words.textContent === "For everyone");
 }
 on("input", ".conditions", showAudiences);
 showAudiences();
@@ -69,7 +70,9 @@ function addRule() {
 
 const actions = {
   "add-rule"() {
-    const rule = addRule();
+    // Behind one that is for everyone, it would never apply.
+    const last = $$(".rule", rules).find((each) => $("[data-audience]", each).textContent === "For everyone" && $(".arm + .arm", each));
+    const rule = rules.insertBefore(addRule(), last ?? null);
     $(".conditions", rule).open = true;
     $(".conditions input", rule).focus();
   },
@@ -99,23 +102,23 @@ on("click", "[data-do]", (button) => {
 on("input", ".weight", showShares);
 showShares();
 
-// As text, since URL and URLSearchParams would respell the rest of the destination.
-const partsOfDestination = () => destination.value.match(/^([^?#]*)\??([^#]*)(.*)$/).slice(1);
-
-function readUtm() {
-  const query = new URLSearchParams(partsOfDestination()[1]);
-  for (const input of $$("[data-utm]")) input.value = query.get(input.id) ?? "";
-}
-on("input", "#long_url", readUtm);
-on("input", "[data-utm]", (input) => {
-  const [path, query, fragment] = partsOfDestination();
-  const pairs = query ? query.split("&") : [];
-  const place = pairs.findIndex((pair) => pair.split("=")[0] === input.id);
-  const pair = input.value ? [`${input.id}=${encodeURIComponent(input.value)}`] : [];
-  pairs.splice(place < 0 ? pairs.length : place, 1, ...pair);
-  destination.value = path + (pairs.length ? `?${pairs.join("&")}` : "") + fragment;
+on("click", "#try", async () => {
+  const page = await post("/links/try", new FormData($("#editor")));
+  if (page) swap([$("#trial", page)]);
 });
-readUtm();
+on("keydown", "#trying input", (_, event) => event.key === "Enter" && (event.preventDefault(), $("#try").click()));
+
+function showCard() {
+  const [title, description, image] = ["title", "description", "image_url"].map((name) => $(`[name="card.${name}"]`).value.trim());
+  const own = image.match(/\/\.well-known\/images\/([0-9a-f]{32})$/);
+  $(".social b").textContent = title || "No title";
+  $(".social figcaption .hint").textContent = description;
+  $(".social [data-elsewhere]").hidden = !image || own;
+  $(".social img").hidden = !own;
+  if (own) $(".social img").src = `/images/${own[1]}?workspace=${encodeURIComponent(workspace)}`;
+}
+on("input", "[name^='card.']", showCard);
+showCard();
 
 // A browser cannot point at a wrong field inside a closed section.
 document.addEventListener("invalid", (event) => {

@@ -3,6 +3,16 @@
 
 const form = $("#import");
 const progress = $("#progress");
+let isUploading = false;
+
+addEventListener("beforeunload", (event) => isUploading && event.preventDefault());
+
+async function watchJobs() {
+  const page = await fetchPart("/import", "#jobs");
+  if (page) swap([$("#jobs", page)]);
+  if (!page || $("#jobs[data-again]")) setTimeout(watchJobs, 1000);
+}
+if ($("#jobs[data-again]")) watchJobs();
 
 function showProgress(words, share) {
   $("span", progress).textContent = words;
@@ -26,8 +36,10 @@ async function summaryOf(response) {
 }
 
 async function send(dryRun) {
-  if (!progress.hidden) return;
-  const options = [...new FormData(form)].filter(([, value]) => value);
+  const token = progress.hidden && (await freshToken());
+  if (!token || !progress.hidden) return;
+  const options = [...new FormData(form), ["name", $("#file").files[0].name]].filter(([, value]) => value);
+  isUploading = !dryRun;
   const parse = (html) => new DOMParser().parseFromString(html, "text/html");
   let failure = "The file could not be sent or the answer was cut short. Choose it again: no link is made twice.";
   progress.hidden = false;
@@ -38,9 +50,9 @@ async function send(dryRun) {
     const response = await fetch(`/import?${new URLSearchParams([...options, ["dry_run", dryRun]])}`, {
       method: "POST",
       body: $("#file").files[0],
-      headers: { ...partHeaders, "Hopcount-Progress": "true", "Hopcount-Token": form.dataset.token },
+      headers: { ...partHeaders, "Hopcount-Progress": "true", "Hopcount-Token": token },
     });
-    if (response.status === 401) location.reload();
+    isUploading = false;
     if (response.ok) {
       swap(parse(await summaryOf(response)).body.children);
       failure = null;
@@ -56,6 +68,8 @@ async function send(dryRun) {
     $("#file-problem").replaceChildren(message);
   }
   progress.hidden = true;
+  isUploading = false;
+  if (!dryRun) watchJobs();
   for (const input of form.elements) {
     input.disabled = false;
     input.ariaInvalid = input.id && $(`#${input.id}-problem .error`) ? "true" : null;

@@ -86,15 +86,63 @@ function swap(elements) {
   twin?.focus({ preventScroll: true });
 }
 
-/** Whether a form can be sent now. It gets the present session's token. */
-async function canSend(form) {
-  if (workspace === undefined || form.getAttribute("action") === "/sign-out") return true;
+/** The token of the present session. If there is none, the page says why. */
+async function freshToken() {
   const response = await fetch("/session", { headers: { "Hopcount-Part": "1" } }).catch(() => null);
   refuse(response?.ok || response?.status === 401 ? "" : "Hopcount cannot be reached, so nothing was sent. Try again.");
   if (response?.status === 401) $("#ended").showModal();
-  if (response?.ok) form.elements.token.value = await response.text();
-  return Boolean(response?.ok);
+  return response?.ok ? response.text() : null;
 }
+
+/** Sends fields or a file without leaving the page. Gives the answer as a document, or null. */
+async function post(url, content, signal) {
+  const token = await freshToken();
+  if (!token) return null;
+  const body = content instanceof Blob ? content : new URLSearchParams(content);
+  body.set?.("token", token);
+  try {
+    const response = await fetch(url, { method: "POST", body, signal, headers: { ...partHeaders, "Hopcount-Token": token } });
+    return new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    if (!signal?.aborted) refuse("Hopcount did not answer. Try again.");
+    return null;
+  }
+}
+
+on("change", "[data-uploads]", async (chooser) => {
+  const { uploads, takes } = chooser.dataset;
+  const [target, problem] = [uploads, `${uploads}-problem`].map((id) => document.getElementById(id));
+  // Or the form could be sent without the image.
+  chooser.setCustomValidity("Wait until the image is uploaded.");
+  const page = chooser.files[0] && (await post("/images", chooser.files[0]));
+  chooser.setCustomValidity("");
+  const image = page && $("[data-url]", page);
+  problem.textContent = page && !image ? $("main .empty p", page).textContent : "";
+  if (!image) return (chooser.value = "");
+  target.value = image.dataset[takes];
+  target.dispatchEvent(new Event("input", { bubbles: true }));
+});
+
+on("input", "#qr-form", async (form) => {
+  const url = `${form.getAttribute("action")}?${new URLSearchParams(new FormData(form))}`;
+  const asked = (form.asked = {});
+  const response = await fetch(url, { headers: partHeaders });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (form.asked !== asked) return;
+  $("#logo-problem").textContent = $("main .empty p", page)?.textContent ?? "";
+  for (const button of $$("[name=format]", form)) button.disabled = !response.ok;
+  if (response.ok) $(".qr").src = url;
+});
+
+function showChosen() {
+  const ids = $$("[data-chosen]:checked").map((box) => box.value);
+  if (!$("#chosen")) return;
+  $("#chosen").hidden = !ids.length;
+  $("#chosen").textContent = `Change the ${ids.length} selected…`;
+  $("#chosen").href = `${$("#chosen").dataset.base}&ids=${ids.join()}`;
+}
+on("change", "[data-chosen]", showChosen);
+addEventListener("pageshow", showChosen);
 
 async function loadCounts() {
   const list = $("[data-load]");
@@ -152,7 +200,11 @@ on("submit", "form[method=post]:not([data-scripted])", async (form, event) => {
   event.preventDefault();
   if (isRepeat || (question && !confirm(question))) return;
   form.sentAt = performance.now();
-  if (!(await canSend(form))) return delete form.sentAt;
+  if (workspace !== undefined && form.getAttribute("action") !== "/sign-out") {
+    const token = await freshToken();
+    if (!token) return delete form.sentAt;
+    form.elements.token.value = token;
+  }
   await new Promise((resolve) => setTimeout(resolve)); // A form cannot be sent from its own event.
   form.isCleared = true;
   form.requestSubmit(event.submitter);

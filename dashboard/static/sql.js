@@ -15,19 +15,14 @@ async function run() {
   const { signal } = (running = new AbortController());
   history.replaceState({ query: area.value, ran: true }, "");
   $("#answer").classList.add("stale");
-  if (await canSend(area.form)) {
-    const body = new URLSearchParams(new FormData(area.form));
-    const text = await fetch("/sql", { method: "POST", body, headers: partHeaders, signal }).then((r) => r.text(), () => "");
-    if (signal.aborted) return;
-    const page = new DOMParser().parseFromString(text, "text/html");
-    if ($("#answer", page)) {
-      swap([$("#answer", page)]);
-      area.ariaInvalid = $("#query-error") ? "true" : null;
-      return $("#answer").scrollIntoView({ block: $("#answer").offsetHeight > innerHeight / 2 ? "start" : "nearest" });
-    }
-    refuse("Hopcount did not answer. Try again.");
-  }
+  const page = await post("/sql", new FormData(area.form), signal);
+  if (signal.aborted) return;
   $("#answer").classList.remove("stale");
+  if (!page) return;
+  if (!$("#answer", page)) return refuse($("main .empty p", page)?.textContent ?? "Hopcount did not answer. Try again.");
+  swap([$("#answer", page)]);
+  area.ariaInvalid = $("#query-error") ? "true" : null;
+  $("#answer").scrollIntoView({ block: $("#answer").offsetHeight > innerHeight / 2 ? "start" : "nearest" });
 }
 
 function show(state) {

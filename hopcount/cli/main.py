@@ -7,12 +7,38 @@ from typing import Annotated
 
 import typer
 
-from hopcount.cli import backup, demo, keys, links, servers, sql, team, transfer, upkeep, webhooks
+from hopcount.cli import (
+    backup,
+    campaigns,
+    demo,
+    keys,
+    links,
+    servers,
+    sql,
+    stats,
+    team,
+    transfer,
+    upkeep,
+    webhooks,
+)
 from hopcount.cli.terminal import printable
 from schemas.problems import Problem
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (servers, demo, links, sql, transfer, keys, team, webhooks, backup, upkeep):
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+for module in (
+    servers,
+    demo,
+    links,
+    campaigns,
+    stats,
+    sql,
+    transfer,
+    keys,
+    team,
+    webhooks,
+    backup,
+    upkeep,
+):
     app.add_typer(module.commands)
 
 

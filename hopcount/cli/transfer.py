@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 import msgspec
 import typer
 
+from hopcount.cli.choices import Owner, Search, State
 from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
 from hopcount.client import Client, Query
 from resilience.files import replacing
@@ -112,6 +113,7 @@ def import_links(
         "tz": tz,
         "map_domain": ",".join(map_domain or ()),
         "date_order": date_order,
+        "name": Path(file.name).name,
     }
     summary = _upload("/import", query, file)
     if dry_run and summary["preview"] and not as_json:
@@ -135,6 +137,7 @@ def import_clicks(
 ) -> None:
     """Import clicks from JSON Lines, a YOURLS log table or a combined log. Safe to run again."""
     query = {"dry_run": dry_run, "tz": tz, "domain": domain, "date_order": date_order}
+    query["name"] = Path(file.name).name
     summary = _upload("/clicks", query, file)
     figures = [f"{counted(summary['accepted'], 'hit')} accepted"]
     if passed := summary["passed_over"]:
@@ -165,23 +168,26 @@ def export(
     clicks: Annotated[bool, typer.Option("--clicks", help="Raw clicks, not links.")] = False,
     conversions: Annotated[bool, typer.Option("--conversions", help="Those, not links.")] = False,
     code: Annotated[str | None, typer.Option(help="Only this link's clicks.")] = None,
-    tag: Annotated[str | None, typer.Option(help="Only this tag's clicks.")] = None,
-    domain: Annotated[str | None, typer.Option(help="Only this domain's clicks.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Only the links with this tag.")] = None,
+    domain: Annotated[str | None, typer.Option(help="Only the links on this domain.")] = None,
+    search: Search = None,
+    owner: Owner = None,
+    state: State = None,
     start: Annotated[str | None, typer.Option("--from", help="A date or an instant.")] = None,
     end: Annotated[str | None, typer.Option("--to", help="A date or an instant.")] = None,
     tz: Annotated[str | None, typer.Option(help="The IANA zone of those dates.")] = None,
     bots: Annotated[bool, typer.Option("--bots", help="Add bots to the clicks.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
-    """Write every link, or raw clicks or conversions, as CSV or JSON Lines."""
-    filters = {"code": code, "tag": tag, "domain": domain, "from": start, "to": end, "tz": tz}
-    filters["bots"] = "true" if bots else None
+    """Write links, raw clicks or conversions, as CSV or JSON Lines."""
+    filters = {"code": code, "from": start, "to": end, "tz": tz, "bots": "true" if bots else None}
     if clicks and conversions:
         raise Invalid("Give --clicks or --conversions, not both.")
     if not (clicks or conversions) and (
         given := [name for name, value in filters.items() if value is not None]
     ):
         raise Invalid(f"--{given[0]} chooses clicks, so it needs --clicks.")
+    filters |= {"tag": tag, "domain": domain, "q": search, "created_by": owner, "state": state}
     lines = as_json or (output and output.suffix.lower() in (".jsonl", ".ndjson", ".json"))
     query = {"format": kind or ("jsonl" if lines else "csv"), **filters}
     path = "/clicks" if clicks else "/conversions" if conversions else "/export"

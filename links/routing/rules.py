@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schemas.link import YEARS, Rule, Variant, Weekday
+from schemas.link import SYSTEMS, YEARS, Rule, Variant, Weekday, for_everyone
 from schemas.problems import FieldName, Invalid
 
 _WEEKDAYS = get_args(Weekday)
@@ -73,6 +73,29 @@ def clean_rules(rules: Sequence[Rule], clean_url: Callable[[str, str], str]) -> 
     return tuple(cleaned)
 
 
+def refuse_idle(rules: Sequence[Rule]) -> None:
+    """Those that nobody can meet. One that is stored or imported stays, as it does no harm."""
+    import pycountry  # It loads a table, which a redirector never needs.
+
+    last = for_everyone(rules)
+    for index, rule in enumerate(rules):
+        reasons = [
+            f"has the country {code!r}; use ISO codes such as DE or GB"
+            for code in rule.countries
+            if code.upper() != "XK" and not pycountry.countries.get(alpha_2=code)
+        ]
+        reasons += (
+            f"has the system {name!r}; use one of {', '.join(SYSTEMS)}"
+            for name in rule.os
+            if name.lower() not in map(str.lower, SYSTEMS)
+        )
+        if last and index > rules.index(last):
+            reasons.append("comes after one for everyone, so it would never apply; move it up")
+        if reasons:
+            field = f"rules[{index}]"
+            raise Invalid(FieldName(field), f" {reasons[0]}.", field=field, code="invalid_rule")
+
+
 def _in_time(rule: Rule, moment: float) -> bool:
     now = datetime.fromtimestamp(moment, UTC)
     if (rule.after and now < rule.after) or (rule.before and now >= rule.before):
@@ -117,6 +140,18 @@ def splits(rules: Sequence[Rule]) -> list[list[str]]:
         for number, rule in enumerate(rules, 1)
         if rule.split
     ]
+
+
+def outcomes(rules: Sequence[Rule], visitor: Visitor, now: float) -> list[tuple[str, str, float]]:
+    """Where such a visitor may be sent, under which label and with what chance."""
+    for number, rule in enumerate(rules, 1):
+        if choose([rule], visitor, now):
+            if rule.url:
+                return [(rule.url, _label(rules, number), 1)]
+            whole = sum(map(_weight, rule.split))
+            arms = enumerate(rule.split)
+            return [(arm.url, _label(rules, number, n), arm.weight / whole) for n, arm in arms]
+    return []
 
 
 def choose(rules: Sequence[Rule], visitor: Visitor, now: float) -> tuple[str, str] | None:

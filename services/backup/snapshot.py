@@ -28,6 +28,7 @@ from database.tables import (
     eras,
     followers,
     idempotency_keys,
+    imports,
     install,
     keys,
     links,
@@ -42,8 +43,8 @@ from schemas.workspace import INSTALL
 
 # A restored session would undo a sign-out, and a ticket would let a used link work again.
 # An admission concerns a request that is long over.
-# The others concern caches, edges and calls out, which start anew after a restore.
-_LEFT_OUT = (sessions, tickets, admissions, changes, followers, eras, edges, deliveries)
+# The others concern caches, edges, calls out and jobs, which start anew after a restore.
+_LEFT_OUT = (sessions, tickets, admissions, changes, followers, eras, edges, deliveries, imports)
 _TABLES = [table for table in metadata.tables.values() if table not in _LEFT_OUT]
 # As plain strings, since msgspec does not encode SQLAlchemy's subclass.
 COLUMNS = {str(table.name): [str(column.name) for column in table.columns] for table in _TABLES}

@@ -33,10 +33,10 @@ class Rollups:
         return None
 
     async def _pass(self) -> bool:
-        database = self._stores.database
+        database, copy = self._stores.database, self._stores.link_copy
         through = await horizon(self._stores.history)  # First: a later link has no earlier hit.
-        await self._stores.link_copy.reach(newest := await catalog.newest_id(database))
+        await copy.reach(newest := await catalog.newest_id(database))
         sole = await catalog.sole_workspace_at(database) is not None
-        more = await self._keeper.refresh(through, newest, sole, _PASS_SECONDS)
-        _WAITING.set(self._keeper.days_waiting)
+        more = await self._keeper.refresh(through, newest, copy.reached, sole, _PASS_SECONDS)
+        _WAITING.set(max(more, self._keeper.days_waiting))
         return more

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from clickhouse.lookup import stored_at
 from clickhouse.writer import write_columns
 from schemas.caller import Caller
+from schemas.link import SearchText
 from schemas.problems import Unreadable
 from schemas.stats import parse_zone
 from services.stores import Stores
@@ -45,6 +46,7 @@ class ClickOptions(Struct, frozen=True, forbid_unknown_fields=True):
     domain: str | None = None  # Of the lines that name none.
     tz: Annotated[str, Meta(examples=["Europe/Berlin"])] | None = None
     date_order: DateOrder | None = None
+    name: SearchText = ""  # In the list of imports.
 
 
 class ClickSummary(Struct, frozen=True):

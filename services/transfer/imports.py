@@ -12,6 +12,7 @@ from database.connection import Database
 from links import catalog
 from links.code_holders import by_domain
 from schemas.link import Link, ShortName
+from schemas.problems import Problem
 from services.transfer.cells import quoted
 from services.transfer.records import Lines
 
@@ -27,6 +28,7 @@ Stage = Literal["checking", "importing"]
 class Rejection(Struct, frozen=True, order=True):
     line: int
     reason: str
+    code: str = ""  # As the row has it.
 
 
 class Step(Struct, frozen=True):
@@ -38,6 +40,7 @@ class Step(Struct, frozen=True):
 
 
 Progress = Callable[[Step], Awaitable[None]]
+Explain = Callable[[Problem], str]  # A page has other words than the API.
 
 
 class Rejections:
@@ -47,9 +50,9 @@ class Rejections:
         self.count = 0
         self._kept: list[Rejection] = []
 
-    def add(self, line: int, reason: str) -> None:
+    def add(self, line: int, reason: str, code: str = "") -> None:
         self.count += 1
-        self._kept.append(Rejection(line, reason))
+        self._kept.append(Rejection(line, reason, code))
         if len(self._kept) > 2 * MAX_LISTED:
             self._kept = self.listed()
 

@@ -10,7 +10,7 @@ from database.connection import Database
 from links import catalog
 from links.domains import Domains
 from links.rows import links_of
-from schemas.link import LOCAL_FIELDS, Link
+from schemas.link import LOCAL_FIELDS, Link, Selection
 from services.downloads import Download, Format, download_by_column
 from services.stores import Stores
 from services.transfer.cells import names_cell
@@ -27,7 +27,7 @@ _FIRST = (
 COLUMNS = (*_FIRST, *(n for n in Link.__struct_fields__ if n not in (*_FIRST, *LOCAL_FIELDS)))
 
 _BATCH = 2000
-_NESTED = [field.name for field in msgspec.structs.fields(Link) if field.default == ()]
+_NESTED = ["card", *(field.name for field in msgspec.structs.fields(Link) if field.default == ())]
 
 
 async def _without_released_codes(database: Database, batch: Columns) -> Columns:
@@ -45,7 +45,11 @@ async def _without_released_codes(database: Database, batch: Columns) -> Columns
     return {name: [getattr(link, name) for link in kept] for name in batch}
 
 
-async def _batches(database: Database, workspace: str) -> AsyncIterator[Columns]:
+async def _batches(database: Database, workspace: str, which: Selection) -> AsyncIterator[Columns]:
+    if not which.is_everything:
+        async for links in catalog.selected(database, workspace, which, _BATCH):
+            yield {name: [getattr(link, name) for link in links] for name in Link.__struct_fields__}
+        return
     async for batch in catalog.every_link_by_field(database, workspace, _BATCH, purged=True):
         yield await _without_released_codes(database, batch) if any(batch["purged"]) else batch
 
@@ -67,8 +71,12 @@ def _cells(name: str, values: Values) -> Values:
     return [msgspec.json.encode(value).decode() if value else None for value in values]
 
 
-def export_links(stores: Stores, workspace: str, kind: Format, *, hashes: bool) -> Download:
+def export_links(
+    stores: Stores, workspace: str, kind: Format, which: Selection, *, hashes: bool
+) -> Download:
     def columns(batch: Columns) -> list[Values]:
+        if not batch["id"]:
+            return []
         hashed = batch["password_hash"]
         shown = batch | {
             "short_url": _short_urls(stores.domains, batch),
@@ -80,4 +88,6 @@ def export_links(stores: Stores, workspace: str, kind: Format, *, hashes: bool) 
             shown |= {name: _cells(name, batch[name]) for name in _NESTED}
         return [shown[name] for name in COLUMNS]
 
-    return download_by_column("links", kind, COLUMNS, _batches(stores.database, workspace), columns)
+    return download_by_column(
+        "links", kind, COLUMNS, _batches(stores.database, workspace, which), columns
+    )

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from links.creation import MAX_BATCH, Draft
 from schemas.caller import Caller
-from schemas.link import Link, LinkView, ShortName
+from schemas.link import Link, LinkView, SearchText, ShortName
 from schemas.problems import Invalid, Problem, Taken, Unreadable
 from schemas.stats import parse_zone
 from services.links import LinkService
@@ -21,6 +21,7 @@ from services.transfer.derived_codes import derived_code
 from services.transfer.disk_map import DiskMap, temporary_map
 from services.transfer.domain_mapping import MAX_HOSTS, domains_by_host, parse_moves, shared_notes
 from services.transfer.imports import (
+    Explain,
     Passes,
     Progress,
     Rejection,
@@ -50,6 +51,7 @@ class ImportOptions(Struct, frozen=True, forbid_unknown_fields=True):
     tz: Annotated[str, Meta(examples=["Europe/Berlin"])] = "UTC"  # Of dates without an offset.
     map_domain: Annotated[str, Meta(examples=["go.example.com=default"])] = ""  # With commas.
     date_order: DateOrder | None = None
+    name: SearchText = ""  # In the list of imports.
 
 
 class ImportSummary(Struct, frozen=True):
@@ -91,6 +93,7 @@ async def import_links(
     caller: Caller,
     path: Path,
     options: ImportOptions,
+    explain: Explain,
     progress: Progress | None = None,
 ) -> ImportSummary:
     dates = Dates(parse_zone(options.tz or "UTC"), options.date_order)
@@ -111,8 +114,8 @@ async def import_links(
         )
         dates.settle()
         reader = LinkReader(caller, dates, domain_of, datetime.now(UTC))
-        run = _Run(stores, links, caller, rehearsal if options.dry_run else None)
-        async for batch in passes.batches("importing", _rows(records, reader), MAX_BATCH):
+        run = _Run(stores, links, caller, rehearsal if options.dry_run else None, explain)
+        async for batch in passes.batches("importing", _rows(records, reader, explain), MAX_BATCH):
             await run.take(batch)
 
     notes = shared_notes(domain_of) + dates.notes
@@ -157,14 +160,17 @@ async def _survey(passes: Passes, records: Iterable[Record], dates: Dates) -> di
     return hosts
 
 
-def _rows(records: Iterable[Record], reader: LinkReader) -> Iterator[_Row | Rejection]:
+def _rows(
+    records: Iterable[Record], reader: LinkReader, explain: Explain
+) -> Iterator[_Row | Rejection]:
     for record in records:
         try:
             if record.fault:
                 raise Invalid(record.fault)
             yield _Row(record.line, reader.read(record.values))
         except Invalid as problem:
-            yield Rejection(record.line, problem.detail)
+            named = record.values.get("code") or record.values.get("short_url") or ""
+            yield Rejection(record.line, explain(problem), str(named)[:200])
 
 
 def _conflict(link: Link, held: Mapping[ShortName, _Holder]) -> str | None:
@@ -194,9 +200,10 @@ class _Run:
         links: LinkService,
         caller: Caller,
         rehearsal: DiskMap[str, _Holder] | None,
+        explain: Explain,
     ) -> None:
         self._stores, self._links, self._caller = stores, links, caller
-        self._rehearsal = rehearsal
+        self._rehearsal, self._explain = rehearsal, explain
         self.imported = self.skipped = self.new_codes = 0
         self.rejections = Rejections()
         self.preview: list[Link] = []
@@ -205,14 +212,14 @@ class _Run:
         read = []
         for item in batch:
             if isinstance(item, Rejection):
-                self.rejections.add(item.line, item.reason)
+                self.rejections.add(item.line, item.reason, item.code)
             else:
                 read.append(item)
         rows = []
         checked = await self._links.check(self._caller, [Draft(row.link) for row in read])
         for row, draft in zip(read, checked, strict=True):
             if isinstance(draft, Problem):
-                self.rejections.add(row.line, draft.detail)
+                self.rejections.add(row.line, self._explain(draft), row.link.code)
             else:
                 row.link, row.names = draft.link, draft.link.short_names()
                 rows.append(row if row.link.code else self._coded(row))
@@ -252,7 +259,7 @@ class _Run:
             elif row.attempt:
                 again.append(self._coded(row))
             else:
-                self.rejections.add(row.line, conflict)
+                self.rejections.add(row.line, conflict, link.code)
         return new, again
 
     async def _store(self, rows: list[_Row]) -> list[_Row]:
@@ -271,7 +278,7 @@ class _Run:
             if isinstance(result, Taken) and not result.details.get("case_variant"):
                 overtaken.append(row)
             elif isinstance(result, Problem):
-                self.rejections.add(row.line, result.detail)
+                self.rejections.add(row.line, self._explain(result), row.link.code)
             else:
                 self._count(row, result.link)
         return overtaken

@@ -16,7 +16,7 @@ from links.validation import clean_text
 from schemas.caller import Caller
 from schemas.decoding import bare_type, convert
 from schemas.link import DEFAULT_DOMAIN, LOCAL_FIELDS, MAX_OTHER_CODES, Link
-from schemas.problems import Invalid
+from schemas.problems import Invalid, UsageHint
 from services.transfer import cells
 from services.transfer.cells import is_empty, quoted
 from services.transfer.dates import Dates
@@ -180,7 +180,7 @@ class LinkReader:
             values = {field: value for field, value in values.items() if field in _TOMBSTONE}
             fields = {"long_url": "", "purged": True, "deleted_at": self._now}
         elif not fields["long_url"]:
-            raise Invalid("The row has no destination (long_url).")
+            raise Invalid("The row has no destination", UsageHint(" (long_url)"), ".")
         fields["created_at"], fields["workspace"] = self._now, self._caller.workspace
         fields |= self._address(values)
         fields |= self._texts(values, ours)
@@ -211,7 +211,9 @@ class LinkReader:
             if (its := self._domain_of[host]) is not None:
                 if domain not in (None, its):
                     raise Invalid(
-                        "Its short links are on two domains. Join them with --map-domain."
+                        "Its short links are on two domains. Move one to the other",
+                        UsageHint(" with --map-domain"),
+                        ".",
                     )
                 domain = its
         (_, code), *others = short_links

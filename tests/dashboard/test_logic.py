@@ -11,7 +11,7 @@ from dashboard import breakdowns, charts, periods, wording, world
 from links.destinations import clean_destination
 from links.validation import clean_link
 from schemas.decoding import convert
-from schemas.dimensions import DIMENSIONS, Panel
+from schemas.dimensions import FILTERS, Panel
 from schemas.link import Link
 from schemas.problems import Invalid
 from tests.install import ROOT
@@ -45,9 +45,7 @@ def test_chosen_days_include_the_last_across_a_clock_change():
     assert period.previous == (period.start - timedelta(hours=24), period.start)
 
 
-@pytest.mark.parametrize(
-    "asked", [{"range": "x"}, {"from": "soon"}, {"to": "9999-12-31"}, {"from": "2027-01-01"}]
-)
+@pytest.mark.parametrize("asked", [{"range": "x"}, {"from": "soon"}, {"to": "9999-12-31"}])
 def test_a_bad_range_is_refused(asked):
     with pytest.raises(Invalid):
         periods.choose(asked, BERLIN, NOW)
@@ -102,12 +100,12 @@ def test_a_users_own_text_is_not_taken_for_the_name_of_a_field():
 
 
 def test_every_dimension_has_a_tab():
-    panels = get_args(Panel)
-    template = (ROOT / "dashboard" / "templates" / "breakdowns.html").read_text()
-    assert all(f'panel("{title}"' in template for title in panels)
-    assert sorted(name for title in panels for name in breakdowns.panel(title)) == sorted(
-        DIMENSIONS
+    panels, folder = set(get_args(Panel)) - {"When"}, ROOT / "dashboard" / "templates"
+    template = "".join(
+        (folder / f"{name}.html").read_text() for name in ("breakdowns", "top_links")
     )
+    assert all(f'panel("{title}"' in template for title in panels)
+    assert sorted(name for title in panels for name in breakdowns.panel(title)) == sorted(FILTERS)
 
 
 def test_the_map_is_light_and_has_the_large_countries():

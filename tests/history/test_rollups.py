@@ -75,7 +75,7 @@ class World:
 
     async def roll(self):
         assert await self.keeper.is_needed()
-        await self.keeper.refresh(await horizon(self.ch), LINKS[-1], False, 600)
+        await self.keeper.refresh(await horizon(self.ch), LINKS[-1], self.revision, False, 600)
 
     async def crash(self):
         """After some of a pass's writes."""
@@ -172,7 +172,8 @@ def from_rollups(monkeypatch):
     return outcomes
 
 
-async def test_no_history_of_changes_moves_a_figure(ch, from_rollups):
+async def test_no_history_of_changes_moves_a_figure(ch, from_rollups, monkeypatch):
+    monkeypatch.setattr(rolling, "BATCH_HITS", 6000)  # Some batches then take several scans.
     world = World(ch, 18)
     await world.begin()
     await world.roll()

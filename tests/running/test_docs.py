@@ -31,14 +31,15 @@ def site(tmp_path_factory):
         yield install.start()
 
 
-@pytest.mark.parametrize("name", ["api.md", "operating.md", "teams.md"])
+@pytest.mark.parametrize("name", ["api.md", "campaigns.md", "operating.md", "teams.md"])
 def test_shell_examples(fresh, name):
     if not shutil.which("curl"):
         pytest.skip("needs curl")
     site = fresh.start(BASE_URL="https://go.example.com", WORKERS=1)
     environ = site.environ() | {"API": site.api.base, "KEY": site.key, "no_proxy": "*"}
     environ["PATH"] = f"{Path(HOPCOUNT).parent}:{environ['PATH']}"
-    script = "\n".join(blocks(name, "sh"))
+    function = blocks("api.md", "sh")[0].partition("}\n")[0] + "}"
+    script = "\n".join([function, *blocks(name, "sh")])
     run = subprocess.run(
         ["sh", "-ec", script], env=environ, cwd=site.folder, capture_output=True, text=True
     )

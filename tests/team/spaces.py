@@ -2,6 +2,9 @@
 
 import re
 import secrets
+from io import BytesIO
+
+from PIL import Image
 
 from tests.dashboard.browsing import Client
 from tests.install import Api, eventually
@@ -9,6 +12,11 @@ from tests.install import Api, eventually
 
 def hop_id_of(response):
     return re.search("[?&]hop_id=([^&#]+)", response.headers["Location"])[1]
+
+
+def picture(kind="png", size=(64, 40), **options):
+    Image.new("RGB", size, "#d02020").save(file := BytesIO(), kind, **options)
+    return file.getvalue()
 
 
 def new_email():

@@ -17,12 +17,12 @@ from dashboard.app import PAGES
 from tests.contract.checks import problem, settle
 from tests.dashboard.browsing import Client
 from tests.install import CHROME, eventually, free_port
-from tests.team.spaces import Space, hop_id_of, new_email
+from tests.team.spaces import Space, hop_id_of, new_email, picture
 
 # It is in all that the victim stores, and in nothing that is sent against it.
 SECRET = "classified"
 READS = ("/urls", "/stats", "/keys", "/members", "/invitations", "/domains", "/shares", "/audit")
-READS += ("/conversions", "/webhooks", "/queries")
+READS += ("/conversions", "/webhooks", "/queries", "/presets", "/tags")
 
 
 class Victim:
@@ -38,6 +38,7 @@ class Victim:
         self.person = space.person(email=f"{name}@example.com")
         space.invite(f"{SECRET}{name}@example.com")
         api.ok("POST", "/queries", {"name": name, "query": f"SELECT '{SECRET} {name}'"})
+        api.ok("POST", "/presets", {"name": name, "utm_source": f"{SECRET} {name}"})
         browser = Client(space.site).sign_in(api.secret)
         share = api.ok("POST", "/shares", {"code": name})
         settle()
@@ -52,11 +53,13 @@ class Victim:
             **dict.fromkeys(("code", "tag", "q", "name", "external_id", "custom_alias"), name),
             **dict.fromkeys(("created_by", "actor", "to_owner"), api.name),
             **dict.fromkeys(("slug", "workspace", "to_workspace"), space.slug),
-            **dict.fromkeys(("id", "link", "link_id", "links", "created"), self.link["id"]),
+            **dict.fromkeys(("id", "link", "link_id", "created"), self.link["id"]),
             **dict.fromkeys(("share_id", "made"), share["id"]),
             **dict.fromkeys(("report_id", "edge_id"), "1"),
             "session_id": api.ok("GET", "/sessions")["items"][0]["id"],
             "webhook_id": hook["id"],
+            **dict.fromkeys(("image_id", "logo"), api.post("/images", data=picture()).json()["id"]),
+            "ids": str(self.link["id"]),
             "click_id": click_id,
             "customer_id": name,
             "email": self.person.email,
@@ -96,6 +99,7 @@ def bodies(operation, spec, known):
     usual = {"long_url": "example.com", "role": "read", "reason": "x", "status": "blocked"}
     usual |= {"query": "SELECT * FROM links", "title": "taken over", "root_url": "example.com"}
     usual |= {"events": ["link.broken"], "url": "http://127.0.0.1:9/"}
+    usual |= {"add_tags": ["taken"], "links": {"ids": known["ids"]}}
     usual |= {"since": "2026-01-01T00:00:00Z", "id": "rival"}
     least = {n: usual.get(n, known.get(n)) for n in schema.get("required", ())}
     least |= {n: usual[n] for n in usual.keys() & schema["properties"].keys()}
@@ -142,8 +146,8 @@ def undo(rival, method, path, response):
             rival.api.delete(f"/invitations/{each['email']}")
     if response.ok and (method, path) == ("post", "/keys"):
         rival.api.ok("DELETE", f"/keys/{response.json()['name']}")
-    if response.ok and (method, path) == ("post", "/queries"):
-        rival.api.ok("DELETE", f"/queries/{response.json()['name']}")
+    if response.ok and method == "post" and path in ("/queries", "/presets"):
+        rival.api.ok("DELETE", f"{path}/{response.json()['name']}")
     if response.ok and (method, path) == ("post", "/webhooks"):
         rival.api.ok("DELETE", f"/webhooks/{response.json()['id']}")
 
@@ -160,7 +164,7 @@ def test_no_page_reaches_another_workspace(site, sides):
         )
     ]
     forms += [{"query": f"SELECT * FROM {view}"} for view in ("links", "clicks", "conversions")]
-    queries = [{}, *({name: value} for name, value in known.items())]
+    queries = [{}, {"links": known["id"]}, *({name: value} for name, value in known.items())]
     for rival in rivals:
         person = rival.person("manage")
         forms[0]["shown"] = json.dumps(rival.shorten())
@@ -170,6 +174,7 @@ def test_no_page_reaches_another_workspace(site, sides):
                 continue
             template = page.path.replace("{id:[0-9]{1,18}}", str(known["id"]))
             template = template.replace("{webhook_id:[0-9]{1,18}}", str(known["webhook_id"]))
+            template = template.replace("{image_id:[0-9a-f]{32}}", known["image_id"])
             choice = re.search(r"\{\w+:(.*)\}", template)
             assert choice or "{" not in template
             is_theirs = template != page.path

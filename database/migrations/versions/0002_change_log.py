@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 from alembic import op
@@ -35,12 +36,14 @@ def _run(*statements: str) -> None:
 
 
 def upgrade() -> None:
-    _index_links()  # First, as it takes longest and locks no table that a redirect reads.
+    _decode_destinations()
+    _index_links()  # Early, as it takes longest and locks no table that a redirect reads.
     _add_workspaces()
     _add_people()
     _add_audit()
     _add_conversions()
     _add_webhooks()
+    _add_campaigns()
     _add_change_log()
     _table(
         "edges",
@@ -246,6 +249,37 @@ def _add_conversions() -> None:
         "CREATE INDEX conversions_by_link ON conversions (link_id, revision)",
         "ALTER TABLE links ADD COLUMN track_conversions BOOLEAN NOT NULL DEFAULT FALSE",
     )
+
+
+def _add_campaigns() -> None:
+    for table, column in (
+        ("links", "card"),
+        ("domains", "apple_app_site_association"),
+        ("domains", "asset_links"),
+    ):
+        _run(f"ALTER TABLE {table} ADD COLUMN {column} JSON NOT NULL DEFAULT 'null'")
+    values = _texts("utm_source utm_medium utm_campaign utm_term utm_content saved_by")
+    _table("utm_presets", _texts("workspace name"), values | {"saved_at": _TIME}, {})
+    _table("images", _texts("id"), _texts("workspace media_type") | {"data": sa.LargeBinary}, {})
+    _table("imports", {"id": _ID}, {"workspace": sa.Text, "seen_at": _TIME, "job": sa.JSON}, {})
+
+
+def _decode_destinations() -> None:
+    """So that a search finds the letters that a destination has escaped."""
+    bind, last = op.get_bind(), 0
+    page = sa.text("""
+        SELECT id, long_url FROM links WHERE id > :last AND long_url LIKE '%!%%' ESCAPE '!'
+        ORDER BY id LIMIT 10000
+    """)
+    while rows := bind.execute(page, {"last": last}).all():
+        last = rows[-1].id
+        decoded = {row.id: unquote(row.long_url).casefold().replace("\0", "") for row in rows}
+        if added := [
+            {"id": link, "text": f" {text}" + "".join(f" {c} " for c in {*text} if not c.isascii())}
+            for link, text in decoded.items()
+            if not text.isascii()
+        ]:
+            bind.execute(sa.text("UPDATE links SET search = search || :text WHERE id = :id"), added)
 
 
 def _add_webhooks() -> None:

@@ -8,5 +8,7 @@ from hopcount.runtime.roles.redirect import Upstream, work
 async def run(child: Child) -> None:
     async with Backends(child.settings) as backends:
         origin = backends.origin
-        upstream = Upstream(origin, origin, origin.file_report, origin.warn_of_proxy)
+        upstream = Upstream(
+            origin, origin, origin.file_report, origin.find_image, origin.warn_of_proxy
+        )
         await work(child, backends, upstream, on_disk=True)

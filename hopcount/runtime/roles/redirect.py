@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY
 
 from hopcount.runtime.backends import Backends
 from hopcount.runtime.roles import Child
+from links import images
 from links.routing.caps import Caps, Ledger
 from links.routing.disk_cache import DiskCache
 from links.routing.follower import Follower
@@ -20,6 +21,7 @@ from links.routing.resolver import Resolver
 from links.routing.routes import RouteSource, StoredRoutes
 from links.routing.shared_cache import SharedCache
 from links.screening import abuse
+from redirect.files import FindImage, Images
 from redirect.front import Front
 from redirect.metrics import WorkerMetrics
 from redirect.options import OptionHandler
@@ -47,6 +49,7 @@ class Upstream(NamedTuple):
     routes: RouteSource
     ledger: Ledger
     file_report: FileReport
+    find_image: FindImage
     warn_of_proxy: Job
 
 
@@ -75,7 +78,8 @@ async def work(child: Child, backends: Backends, upstream: Upstream, *, on_disk:
     options = OptionHandler(
         recorder, Caps(upstream.ledger), PasswordCheck(limiter), settings.geo_file, follower
     )
-    redirector = Redirector(resolver, recorder, options, Preview(upstream.file_report, limiter))
+    preview = Preview(upstream.file_report, limiter, options)
+    redirector = Redirector(resolver, recorder, options, preview, Images(upstream.find_image))
     REGISTRY.register(WorkerMetrics(recorder.counts, resolver, spool))
 
     await follower.start()
@@ -101,6 +105,7 @@ async def run(child: Child) -> None:
             StoredRoutes(database),
             StoredLedger(database),
             partial(abuse.file_report, database),
+            partial(images.find, database),
             lambda: proxy_warning.raise_warning(database, datetime.now(UTC)),
         )
         # SQLite is on this disk already.

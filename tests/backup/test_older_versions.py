@@ -74,6 +74,8 @@ def assert_migrated_once(before, after, table, changed, added):
     )
     assert len(old) == len(new) > 20
     for was, now in zip(old, new, strict=True):
+        # Migration 0002 adds a destination's decoded form to the text that is searched.
+        assert now.pop("search", "").startswith(was.pop("search", ""))
         assert now.items() >= (was | {changed: f"{was[changed]}!", added: was[changed]}).items()
 
 

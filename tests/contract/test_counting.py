@@ -119,7 +119,8 @@ def test_a_report_downloads_with_formulas_as_text(hop, code):
     hop.counted(code, 1)
     download = hop.api.get(f"/urls/{code}/stats?by=utm_source&format=csv")
     rows = list(csv.reader(io.StringIO(download.content.decode("utf-8-sig"))))
-    assert (rows[1], rows[-1]) == (["total", "people", "1", "1"], ["utm_source", "'=1+1", "1", "1"])
+    assert rows[1] == ["total", "people", "1", "1"]
+    assert [row for row in rows if row[0] == "utm_source"] == [["utm_source", "'=1+1", "1", "1"]]
     lines = hop.api.get(f"/urls/{code}/stats?by=utm_source&format=jsonl").text
     assert '"value":"=1+1"' in lines
 

@@ -209,7 +209,7 @@ def test_a_visitor_previews_and_reports_and_an_admin_blocks(hop):
         return [each for each in reports if each["link"]["code"] == code]
 
     assert report(reason="boring") == 422
-    assert [report(reason="phishing", details=f"No. {n}") for n in range(3)] == [200] * 3
+    assert [report(reason="phishing", details=f"No. {n}") for n in range(3)] == [303] * 3
     newest, second, _ = waiting()
     assert (newest["reason"], newest["details"]) == ("phishing", "No. 2")
     hop.api.ok("PATCH", f"/reports/{newest['id']}", {"status": "dismissed"})

@@ -100,7 +100,7 @@ async def test_a_session_lasts_its_lifetime(database):
 
 async def test_tags_are_listed_once_and_in_order(database):
     await stored(database, draft(tags=("b", "a")), draft(tags=("c", "b")))
-    assert await catalog.tags(database, "default") == ["a", "b", "c"]
+    assert await catalog.tags(database, "default", "", 10) == ["a", "b", "c"]
 
 
 async def test_the_base_url_can_move_to_a_configured_domain(database):

@@ -219,7 +219,7 @@ def test_clicks_as_files(hop, code):
         return hop.api.get("/clicks", params={"code": code, "format": kind, **params}).content
 
     [row] = csv.DictReader(io.StringIO(download("csv").decode("utf-8-sig")))
-    assert (row["utm_source"], row["time"]) == ("'=1+1", f"{DAY}T10:00:00+00:00")
+    assert (row["utm_source"], row["time"]) == ("'=1+1", f"{DAY}T10:00:00.000000+00:00")
     assert json.loads(download("jsonl"))["utm_source"] == "=1+1"
     assert len(download("jsonl", bots=True).splitlines()) == 2
     assert json.loads(download("jsonl", bot_kind="script"))["bot"] == "HEAD request"
@@ -237,7 +237,7 @@ def test_a_file_names_a_link_that_was_made_a_moment_ago(hop, kind):
 
 @pytest.mark.parametrize(
     "query",
-    ["limit=0", "cursor=x", "bots=2", "by=os", "format=xml", "format=csv&limit=5", "tag=a&tag=b"],
+    ["limit=0", "cursor=x", "bots=2", "by=os", "format=xml", "format=csv&limit=5", "tz=a&tz=b"],
 )
 def test_a_bad_parameter_is_a_422(hop, query):
     assert hop.api.get(f"/clicks?{query}").status_code == 422

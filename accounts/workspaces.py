@@ -12,6 +12,7 @@ from database.tables import (
     keys,
     links,
     members,
+    readings,
     saved_queries,
     shares,
     tickets,
@@ -105,6 +106,6 @@ async def remove(database: Database, slug: str, actor: str) -> None:
         await write.execute(
             update(keys).filter_by(workspace=slug, revoked_at=None).values(revoked_at=now)
         )
-        for table in (members, tickets, shares, webhooks, saved_queries, utm_presets):
+        for table in (members, tickets, shares, webhooks, saved_queries, utm_presets, readings):
             await write.execute(delete(table).filter_by(workspace=slug))
         await audit.record(write, INSTALL, actor, "workspace.deleted", slug)

@@ -19,11 +19,13 @@ from api import (
     webhook_routes,
 )
 from api.bodies import MAX_BODY, json_response
+from api.compat.app import compatible_routes
+from api.cross_origin import allow_reading, preflights
 from api.endpoints import DASHBOARD_URL, PREFIX, SERVICES, bearer
 from api.openapi import specification
 from api.probes import Probed, probe_routes
 from api.problems import problems
-from schemas.problems import Forbidden
+from schemas.problems import Forbidden, NotFound
 from services.application import Services
 
 ENDPOINTS = [
@@ -52,16 +54,26 @@ async def _admit_reader(request: web.Request) -> None:
         raise Forbidden("The metrics are the whole install's. Use a key of the workspace default.")
 
 
+async def _allow_certificate(request: web.Request) -> web.Response:
+    """For a proxy that gets them on demand. It needs no key: a visit to the name tells as much."""
+    if not await request.app[SERVICES].domains.is_served(request.query.get("domain", "")):
+        raise NotFound("That is none of the short domains.")
+    return web.Response(text="ok\n")
+
+
 def create_app(services: Services, processes: Probed, dashboard_url: str | None) -> web.Application:
     spec = cache(lambda: specification(ENDPOINTS))
 
     async def openapi(request: web.Request) -> web.Response:
         return json_response(spec())
 
-    app = web.Application(middlewares=[problems], client_max_size=MAX_BODY)
+    app = web.Application(middlewares=[preflights, problems], client_max_size=MAX_BODY)
     app[SERVICES], app[DASHBOARD_URL] = services, dashboard_url or ""
     app.on_response_prepare.append(_safe_headers)
+    app.on_response_prepare.append(allow_reading)
     app.router.add_get(f"{PREFIX}/openapi.json", openapi)
+    app.router.add_get("/tls/allowed", _allow_certificate)
+    app.add_routes(compatible_routes(processes))
     app.add_routes(web.route(each.method, each.path, each.serve) for each in ENDPOINTS)
     app.add_routes(probe_routes(processes, _admit_reader))
     return app

@@ -56,7 +56,7 @@ async def chosen_clicks(call: Call) -> tuple[Paging, ClickQuery]:
 async def import_click_file(call: Call, query: ClickOptions) -> web.StreamResponse:
     """Add past clicks, or those that a CDN served.
 
-    The body is JSON Lines, a YOURLS log table or a combined log, up to 2 GiB.
+    The body is JSON, a table, or a server's or a CDN's log, up to 2 GiB.
     The same file twice counts once.
     """
     return await answer_upload(

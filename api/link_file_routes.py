@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from api.bodies import send_download
 from api.endpoints import Call, Routes
-from api.uploads import NDJSON, PROGRESS, answer_upload
+from api.uploads import NDJSON, PROGRESS, answer_import, answer_upload
 from schemas.import_job import ImportJob
 from schemas.link import Selection
 from services.downloads import MEDIA_TYPES, Format
 from services.transfer.link_import import ImportOptions, ImportSummary
+from services.transfer.pulling import Source
 
 routes = Routes()
 
@@ -35,7 +36,7 @@ class ImportJobs(Struct, frozen=True):
     produces={"application/json": ImportSummary, NDJSON: bytes},
 )
 async def import_link_file(call: Call, query: ImportOptions) -> web.StreamResponse:
-    """Import links from CSV or JSON Lines.
+    """Import links from CSV, a workbook, JSON or a SQL dump.
 
     The file is the body, up to 2 GiB. Links that are here already are skipped.
     """
@@ -43,6 +44,21 @@ async def import_link_file(call: Call, query: ImportOptions) -> web.StreamRespon
     return await answer_upload(
         call, partial(call.services.transfer.import_links, call.caller, options)
     )
+
+
+@routes.add(
+    "POST /import/service",
+    "write",
+    parameters=(PROGRESS,),
+    produces={"application/json": ImportSummary, NDJSON: bytes},
+)
+async def import_service(call: Call, query: ImportOptions, body: Source) -> web.StreamResponse:
+    """Import links and clicks straight from another shortener's API.
+
+    After a failure, the same call resumes.
+    """
+    work = partial(call.services.transfer.pull, call.caller, query, body)
+    return await answer_import(call.request, work)
 
 
 @routes.add("GET /imports", "write")

@@ -73,16 +73,20 @@ async def _link(call: Call, code: str, query: OnDomain, *, deleted: bool = False
     "write",
     statuses=(201, 200),
     parameters=_IDEMPOTENCY,
-    produces={"application/json": LinkView},
+    produces={"application/json": LinkView, "text/plain": str},
 )
 async def create_link(call: Call, query: OnDomain, body: NewLink) -> web.Response:
     """Create a link.
 
     201 means that it is on disk. 200 means that `reuse` found one.
+    With `Accept: text/plain` the answer is the short URL alone.
     """
     links = call.services.links
     created = await links.create(call.caller, _on(query, body), _idempotency_key(call))
-    return json_response(links.view(created.link), _status(created))
+    shown = links.view(created.link)
+    if call.request.headers.get("Accept", "").startswith("text/plain"):
+        return web.Response(status=_status(created), text=shown.short_url)
+    return json_response(shown, _status(created))
 
 
 @routes.add(

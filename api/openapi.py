@@ -16,6 +16,20 @@ from api.problems import ProblemDocument
 _JSON = "application/json"
 
 
+_FAILURES = (400, 401, 403, 404, 409, 413, 422, 429, 503)
+
+
+def _with_items(schema: Any) -> Any:
+    """Generators of clients refuse an array whose `items` is missing or false."""
+    if isinstance(schema, list):
+        return [_with_items(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    stated: dict[str, Any] = {"items": {}} if schema.get("type") == "array" else {}
+    kept = {name: each for name, each in schema.items() if (name, each) != ("items", False)}
+    return stated | {name: _with_items(each) for name, each in kept.items()}
+
+
 class _Schemas:
     def __init__(self) -> None:
         self.components: dict[str, Any] = {}
@@ -24,8 +38,8 @@ class _Schemas:
         [schema], named = msgspec.json.schema_components(
             [kind], ref_template="#/components/schemas/{name}"
         )
-        self.components |= named
-        return schema
+        self.components |= _with_items(named)
+        return dict(_with_items(schema))
 
     def content(self, kinds: Mapping[str, Any]) -> dict[str, Any]:
         return {
@@ -57,6 +71,11 @@ def _operation(endpoint: Endpoint, schemas: _Schemas) -> dict[str, Any]:
             for status in endpoint.statuses
         }
     problem = schemas.content({"application/problem+json": ProblemDocument})
+    named = {str(status): HTTPStatus(status).phrase for status in _FAILURES}
+    failures = {
+        status: {"description": words, "content": problem}
+        for status, words in (named | {"default": "Another problem"}).items()
+    }
     operation = {
         "operationId": endpoint.handler.__name__,
         "summary": summary,
@@ -67,7 +86,7 @@ def _operation(endpoint: Endpoint, schemas: _Schemas) -> dict[str, Any]:
             *endpoint.parameters,
             *([] if endpoint.role == "edge" else [parameter("workspace", examples=["default"])]),
         ],
-        "responses": {**success, "default": {"description": "A problem", "content": problem}},
+        "responses": success | failures,
     }
     if body := endpoint.consumes or ({_JSON: hints["body"]} if "body" in hints else None):
         operation["requestBody"] = {

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -47,23 +48,28 @@ async def _next_chunk(request: web.Request) -> bytes:
 async def answer_upload(
     call: Call, work: Callable[[Path, Progress | None], Awaitable[object]]
 ) -> web.StreamResponse:
+    async with call.services.transfer.receive(call.caller, _chunks(call.request)) as path:
+        return await answer_import(call.request, partial(work, path))
+
+
+async def answer_import(
+    request: web.Request, work: Callable[[Progress | None], Awaitable[object]]
+) -> web.StreamResponse:
     """The summary as one document or, on request, as the last of a stream of progress lines."""
-    request = call.request
-    async with call.services.transfer.receive(call.caller, _chunks(request)) as path:
-        if request.headers.get(PROGRESS_HEADER) != "true":
-            return json_response(await work(path, None))
-        response = web.StreamResponse(headers={"Content-Type": NDJSON, "X-Accel-Buffering": "no"})
+    if request.headers.get(PROGRESS_HEADER) != "true":
+        return json_response(await work(None))
+    response = web.StreamResponse(headers={"Content-Type": NDJSON, "X-Accel-Buffering": "no"})
 
-        async def send(line: object) -> None:
-            with suppress(ConnectionError):  # The caller has left. The import goes on.
-                if not response.prepared:
-                    await response.prepare(request)
-                await response.write(msgspec.json.encode(line) + b"\n")
-
-        try:
-            await send({"summary": await work(path, send)})
-        except Problem as problem:
+    async def send(line: object) -> None:
+        with suppress(ConnectionError):  # The caller has left. The import goes on.
             if not response.prepared:
-                raise
-            await send({"problem": document(problem)})
-        return response
+                await response.prepare(request)
+            await response.write(msgspec.json.encode(line) + b"\n")
+
+    try:
+        await send({"summary": await work(send)})
+    except Problem as problem:
+        if not response.prepared:
+            raise
+        await send({"problem": document(problem)})
+    return response

@@ -1,6 +1,6 @@
 """Removing clicks for good: first a mark that inserts honour, then the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from clickhouse.clock import floor_millis, from_millis, instant
@@ -10,6 +10,8 @@ from clickhouse.horizon import outwait_inserts
 from clickhouse.replicas import outwait_replicas
 
 ALL_LINKS = 0
+WITHDRAWN = 2**63  # Plus a link's id. That mark erases nothing, and outdates what was summed up.
+_PER_DELETE = 2500
 _IDS = "{ids:Array(UInt64)}"
 
 
@@ -25,6 +27,26 @@ async def erase_many(ch: ClickHouse, link_ids: Sequence[int], through: datetime)
 async def expire(ch: ClickHouse, through: datetime) -> None:
     """Deletes every link's hits and conversions up to and including `through`."""
     await _remove(ch, [ALL_LINKS], through, "1", "least(time, click_time)")
+
+
+async def withdraw(
+    ch: ClickHouse, link_ids: Collection[int], keys: Sequence[tuple[int, int, int, int]]
+) -> None:
+    """Deletes hits by link, time, segment and position. They may be stored again."""
+    mark = f"INSERT INTO erasures SELECT arrayJoin({_IDS}), toUnixTimestamp64Micro(now64(6))"
+    theirs = f"""link_id IN {_IDS} AND (segment, position) IN
+        arrayZip({{segments:Array(UInt64)}}, {{positions:Array(UInt32)}})"""
+    for start in range(0, len(keys), _PER_DELETE):
+        ids, _, segments, positions = map(
+            list, zip(*keys[start : start + _PER_DELETE], strict=True)
+        )
+        parameters = {"ids": [*{*ids}], "segments": segments, "positions": positions}
+        await delete(ch, "stored_hits", theirs, parameters)
+    # Also where none was left, as an earlier try may have been cut short here.
+    marks = [WITHDRAWN + link_id for link_id in link_ids]
+    for start in range(0, len(marks), _PER_DELETE):
+        await ch.execute("write", mark, {"ids": marks[start : start + _PER_DELETE]})
+    await outwait_replicas(ch, "write")
 
 
 async def finish(ch: ClickHouse) -> None:

@@ -58,6 +58,24 @@ async def read_clicks(
     return ClickPage([row for _, row in rows], place, more)
 
 
+async def newest(
+    ch: ClickHouse, query: StatsQuery, bots: bool, start: int, size: int
+) -> tuple[list[ClickRecord], int]:
+    """A part of the hits, by falling time, and how many there are."""
+    chosen = chosen_hits(query, bots)
+    hits = f"FROM stored_hits FINAL WHERE {chosen.sql}"
+    [[total]] = await ch.rows("report", f"SELECT count() {hits}", chosen.parameters)
+    sql = f"""
+        SELECT {_PLACE} {hits}
+        ORDER BY time DESC, link_id, segment, position LIMIT {size:d} OFFSET {start:d}
+    """
+    copies = [_Copy(*row) for row in await ch.rows("report", sql, chosen.parameters)]
+    rows: dict[_Copy, ClickRecord] = {}
+    for first in range(0, len(copies), IDS_PER_QUERY):
+        rows |= await _first_writes(ch, copies[first : first + IDS_PER_QUERY])
+    return [rows[copy] for copy in copies if copy in rows], total
+
+
 def cursor_at(stored: int) -> str:
     """Before what was stored from this microsecond on."""
     return _cursor(_Copy(stored))

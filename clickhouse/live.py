@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from clickhouse.clock import floor_millis, instant
 from clickhouse.connection import ClickHouse
-from clickhouse.erasure import ALL_LINKS
+from clickhouse.erasure import ALL_LINKS, WITHDRAWN
 from clickhouse.horizon import horizon
 from clickhouse.rollups.index import marks_sql
 from clickhouse.selection import PERSON
@@ -39,8 +39,10 @@ GROUP BY minute
 _MARK = f"""
 (SELECT maxOrNull(through) FROM erasures WHERE link_id IN ({ALL_LINKS}, {{link:UInt64}}))
 """
+_UNDONE = f"(SELECT max(through) FROM erasures WHERE link_id = {WITHDRAWN} + {{link:UInt64}})"
 _CHANGES = f"""
-SELECT minOrNull({_MINUTE}), {_MARK} FROM stored_hits WHERE link_id = {{link:UInt64}} AND {_NEW}
+SELECT minOrNull({_MINUTE}), {_MARK}, {_UNDONE} FROM stored_hits
+WHERE link_id = {{link:UInt64}} AND {_NEW}
 """
 _TOTAL = f"""
 WITH (
@@ -65,6 +67,7 @@ class _Known(Struct, frozen=True):
     since: int
     start: int  # The first millisecond that is not erased.
     horizon: int
+    undone: int  # When an import of its hits last was, as far as that is known.
 
 
 class LiveHistory:
@@ -79,15 +82,17 @@ class LiveHistory:
         """`since_minute` is in minutes since the epoch."""
         settled = await self._shared_horizon()
         erased, counts, start = floor_millis(erased_at) if erased_at else -1, None, 0
+        undone = 0
         if (known := self._known.get(link_id)) and known.since <= since_minute:
             parameters = {"link": link_id, "horizon": known.horizon}
-            [[changed, mark]] = await self._ch.rows("quick", _CHANGES, parameters)
+            [[changed, mark, undone]] = await self._ch.rows("quick", _CHANGES, parameters)
             start = _start(mark, erased)
-            if known.start == start and (changed is None or changed >= known.since):
+            is_same = (known.start, known.undone) == (start, undone)
+            if is_same and (changed is None or changed >= known.since):
                 counts = _fold(await self._update(link_id, known, changed), since_minute)
         if not counts:
             counts, start = await self._from_total(link_id, since_minute, erased)
-        self._known[link_id] = _Known(counts, since_minute, start, settled)
+        self._known[link_id] = _Known(counts, since_minute, start, settled, undone)
         return LinkCounts(counts.clicks, counts.bots, dict(counts.minutes))
 
     async def _from_total(self, link_id: int, since: int, erased: int) -> tuple[LinkCounts, int]:

@@ -76,7 +76,7 @@ COPIED = (
 BASE_URL = "(SELECT argMax(url, stamp) FROM stored_base)"
 _SHORT_URL = f"""concat(
     if(stored_links.domain = '', ifNull({BASE_URL}, ''), concat('https://', stored_links.domain)),
-    '/', replaceAll(encodeURLComponent(code), '%40', '@')
+    '/', replaceAll(replaceAll(encodeURLComponent(code), '%40', '@'), '%2F', '/')
 )"""
 _LINKS = (*COPIED, Column("short_url", "String", "As the API gives it", _SHORT_URL))
 _CONVERSIONS = (

@@ -10,6 +10,7 @@ from dashboard import (
     history_pages,
     home,
     link_pages,
+    reference,
     report_pages,
     share_pages,
     sign_in,
@@ -28,7 +29,7 @@ PAGES = [
     for module in (
         *(sign_in, welcome, account_page, home, link_pages, history_pages, report_pages),
         *(share_pages, sql_page, transfer_pages, team_pages, webhook_pages, admin_pages),
-        campaign_pages,
+        *(campaign_pages, reference),
     )
     for page in module.pages
 ]

@@ -69,6 +69,7 @@ async def change_selection(call: PageCall) -> web.StreamResponse:
             style = from_text({**typed, "scale": _PRINT_SCALE}, qr.Style)
             chunks = services.qr.zipped(call.caller, which, style)
             return await send_download(call.request, Download("qr-codes", "zip", chunks))
+        call.caller.require("write")
         chosen = await services.links.chosen(call.caller, which, MOST_LINKS)
         if str(len(chosen)) != call.form.get("count"):
             raise Conflict("Other links match now than when this page was shown. Look again.")

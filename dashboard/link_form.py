@@ -210,5 +210,6 @@ def _convert(fields: Text, kind: type[Record]) -> Record:
 
 def typed_link(text: str) -> tuple[str, str | None]:
     """A code and its domain, from a code or a whole short URL."""
-    domain, _, code = unquote(text.strip()).rpartition("/")
-    return code, domain.rpartition("/")[2] or None
+    typed = re.sub("(?i)^https?://", "", unquote(text.strip()))
+    host, slash, code = typed.partition("/")
+    return (code, host) if slash and re.search(r"[.:]|^localhost$", host) else (typed, None)

@@ -52,7 +52,8 @@ async def _editor(
 
 @pages.add("GET /links/new", "write")
 async def new_link(call: PageCall) -> web.Response:
-    return await _editor(call, LinkForm({}, []), call.zone)
+    given = {"long_url": call.request.query.get("long_url", "")}  # From a bookmarklet.
+    return await _editor(call, LinkForm(given, []), call.zone)
 
 
 @pages.add("POST /links/new", "write", max_form=_MAX_FORM)

@@ -314,6 +314,15 @@ imports = Table(
     Column("job", JSON),
 )
 
+readings = Table(
+    "readings",
+    metadata,
+    Column("workspace", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),  # Of an imported file of clicks.
+    Column("how", Text),  # The zone in which its times were read.
+    Column("time", Instant),
+)
+
 shares = Table(
     "shares",
     metadata,

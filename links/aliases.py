@@ -16,7 +16,7 @@ _SPACES = " \t\r\n\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
 _INVISIBLE = re.compile("[\xad\u200b\u200c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-_ASCII = re.compile(r"[A-Za-z0-9_.~@-]*")
+_ASCII = re.compile(r"[A-Za-z0-9_.~@/-]*")
 # Emoji are put together with the zero-width joiner and with tag characters.
 _EMOJI_GLUE = re.compile("[\u200d\U000e0020-\U000e007f]")
 
@@ -36,12 +36,12 @@ def objection(code: str) -> str | None:
     if not _ASCII.fullmatch(code):
         for character in code:
             if not _allowed(character):
-                return (
-                    f"An alias cannot hold {character!r}. Use letters, digits, emoji and - _ . ~ @"
-                )
+                return f"An alias cannot hold {character!r}. Use letters, digits, emoji and -_.~@/"
     if code.endswith("."):
         return "An alias cannot end with a full stop, which reads as the end of a sentence."
-    if code.lower() in RESERVED:
+    if "/" in code and {"", ".", ".."} & {*code.split("/")}:
+        return "An alias needs a name before and after each slash."
+    if code.lower().partition("/")[0] in RESERVED:
         return f"The alias {code!r} is reserved."
     return None
 

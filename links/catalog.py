@@ -61,7 +61,7 @@ async def page(
     database: Database, workspace: str, listing: Listing
 ) -> tuple[list[Link], str | None]:
     """A page of links, and the cursor of the next."""
-    query = _listed(database, workspace, listing, None)
+    query = listed(database, workspace, listing, None)
     rows = await database.rows(query.limit(listing.limit + 1))
     found = [link_of(row) for row in rows[: listing.limit]]
     return found, str(found[-1].id) if len(rows) > listing.limit else None
@@ -70,11 +70,11 @@ async def page(
 async def listed_ids(
     database: Database, workspace: str, listing: Listing, ids: Collection[int] | None = None
 ) -> list[int]:
-    query = _listed(database, workspace, listing, ids).with_only_columns(links.c.id)
+    query = listed(database, workspace, listing, ids).with_only_columns(links.c.id)
     return [row.id for row in await database.rows(query.limit(listing.limit))]
 
 
-def _listed(
+def listed(
     database: Database, workspace: str, listing: Listing, ids: Collection[int] | None
 ) -> Select[*tuple[Any, ...]]:
     query = SELECT_LINKS.where(

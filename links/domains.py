@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -120,7 +120,10 @@ class Domains:
         # The redirector ignores the port of a request, so a host is ours on any port. Only a base
         # URL that names its own port may share its host with another site.
         # Not other workspaces' domains, or adding one would bar everybody from linking to a site.
-        own = {site_of(self._base), *await self._usable(workspace), *also_ours}
+        return self.cleaner_for([*await self._usable(workspace), *also_ours])
+
+    def cleaner_for(self, domains: Iterable[str]) -> Callable[[str, str], str]:
+        own = {site_of(self._base), *domains}
         return partial(clean_destination, schemes=self._schemes, own_sites=own)
 
     async def own_code(self, text: str, workspace: str) -> ShortName | None:
@@ -135,7 +138,7 @@ class Domains:
 
     def address(self, domain: str, code: str) -> str:
         origin = f"https://{domain}" if domain else self.base_url
-        return f"{origin}/{quote(code, safe='@')}"
+        return f"{origin}/{quote(code, safe='@/')}"
 
     def _view(self, domain: Domain) -> DomainView:
         return DomainView(

@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from msgspec.json import encode
+
 from links import aliases
 from links.aliases import Reading
 from links.routing.resolver import Resolver
@@ -16,6 +18,7 @@ from redirect.options import OptionHandler, closed
 from redirect.preview import Preview
 from redirect.recorder import Recorder
 from redirect.visit import Visit
+from schemas.domain import ECHO_PATH, Echo
 from schemas.image import IMAGE_PATH
 from schemas.link import DEFAULT_DOMAIN
 from schemas.route import PLAIN, Route
@@ -136,6 +139,8 @@ class Redirector:
         first = typed.partition("/")[0]
         if first == "api":
             return answers.api_elsewhere()
+        if typed == ECHO_PATH:
+            return answers.file("application/json", encode(Echo(visit.host, visit.address)), 0)
         targets = self._follower.domains.get(domain)
         if file := fixed_file(typed, targets):
             return file

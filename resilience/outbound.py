@@ -1,4 +1,4 @@
-"""The one client for addresses that users give: webhooks, and checks of destinations."""
+"""The one client for addresses that users give: webhooks, checks of destinations, and imports."""
 
 import asyncio
 import socket
@@ -92,13 +92,34 @@ class Outbound:
                 method, URL(url, encoded=True), data=body, headers=headers, allow_redirects=not body
             ) as response:
                 await response.content.read(_MAX_READ)  # Then a short answer keeps its connection.
-                wait = response.headers.get("Retry-After", "")
-                return Outcome(response.status, None, int(wait[:6]) if wait.isdecimal() else 0)
+                return _outcome(response)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             return Outcome(error=_cause(error))
 
+    async def fetch(
+        self, url: URL, headers: Mapping[str, str], form: Mapping[str, str] | None, most: int
+    ) -> tuple[Outcome, bytes]:
+        """With the answer's body. It follows no redirect, which would take a key elsewhere."""
+        method, body = "POST" if form else "GET", bytearray()
+        try:
+            async with self._http.request(
+                method, url, data=form, headers=headers, allow_redirects=False
+            ) as response:
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > most:
+                        return Outcome(error="Its answer is too long."), b""
+                return _outcome(response), bytes(body)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return Outcome(error=_cause(error)), b""
+
     async def close(self) -> None:
         await self._http.close()
+
+
+def _outcome(response: aiohttp.ClientResponse) -> Outcome:
+    wait = response.headers.get("Retry-After", "")
+    return Outcome(response.status, None, int(wait[:6]) if wait.isdecimal() else 0)
 
 
 def _cause(error: Exception) -> str:

@@ -45,3 +45,13 @@ class DomainPatch(Struct, frozen=True, forbid_unknown_fields=True):
 class DomainView(_Addressed, frozen=True, kw_only=True):
     default: bool
     shared: bool
+
+
+ECHO_PATH = ".well-known/hopcount.json"
+
+
+class Echo(Struct, frozen=True):
+    """What has come through the proxies of a request for ECHO_PATH."""
+
+    host: str
+    address: str

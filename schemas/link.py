@@ -252,6 +252,24 @@ class Listing(Selection, frozen=True):
     cursor: SearchText = ""
 
 
+Order = Literal["created_at", "long_url", "code", "title", "clicks", "random"]
+
+
+class Sifting(Struct, frozen=True):
+    """What other shorteners' lists can ask besides a `Selection`."""
+
+    order: Order = "created_at"
+    descending: bool = True
+    tags: tuple[str, ...] = ()
+    all_tags: bool = False  # Or else any of them.
+    other_tags: tuple[str, ...] = ()  # Which the links lack.
+    all_other_tags: bool = False
+    since: datetime | None = None  # Of their making.
+    until: datetime | None = None
+    unspent: bool = False
+    unexpired: bool = False
+
+
 class LinkPage(Struct, frozen=True):
     items: list[LinkView]
     next: str | None

@@ -59,4 +59,5 @@ class AbuseService:
             await self._links.block(caller.within(link.workspace), link, None)
 
     async def waiting(self, caller: Caller) -> int:
+        caller.require("guest")
         return await abuse.count_open(self._database) if caller.may("admin") else 0

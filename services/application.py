@@ -25,6 +25,7 @@ from services.links import LinkService
 from services.origin import OriginService
 from services.qr import QrService
 from services.reports.clicks import ClickService
+from services.reports.numbered import NumberedService
 from services.reports.service import ReportService
 from services.saved import Shelf
 from services.shares import ShareService
@@ -72,6 +73,7 @@ class Services:
     conversions: ConversionService
     webhooks: WebhookService
     clicks: ClickService
+    numbered: NumberedService
     erasures: ErasureService
     transfer: TransferService
     backups: BackupService
@@ -112,6 +114,7 @@ def create_services(
         conversions=ConversionService(stores),
         webhooks=WebhookService(stores, links, events, dispatcher),
         clicks=ClickService(stores, links, reports),
+        numbered=NumberedService(stores, links),
         erasures=ErasureService(stores),
         transfer=TransferService(stores, links),
         backups=BackupService(stores),

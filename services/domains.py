@@ -19,6 +19,9 @@ class DomainService:
         caller.require("read")
         return await self._domains.all(caller.workspace)
 
+    async def is_served(self, host: str) -> bool:
+        return any(each.name.partition(":")[0] == host for each in await self._domains.all(None))
+
     async def add(self, caller: Caller, new: NewDomain) -> DomainView:
         caller.require("admin" if new.shared else "manage")
         targets = await self._targets(caller, new.name, new)

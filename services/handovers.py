@@ -58,6 +58,7 @@ class HandoverService:
     async def change(
         self, caller: Caller, to_owner: str | None, to_workspace: str | None
     ) -> Callable[[Link], Link]:
+        caller.require("write")
         there = await self._authenticator.enter(caller, to_workspace or caller.workspace)
         if there != caller:
             caller.require("edit")

@@ -237,12 +237,18 @@ class LinkService:
         return Draft(link, new.reuse, IdempotencyKey(token, fingerprint))
 
     async def check(
-        self, caller: Caller, drafts: Sequence[Draft | Problem]
+        self, caller: Caller, drafts: Sequence[Draft | Problem], *, to_domains: bool = False
     ) -> list[Draft | Problem]:
-        """Each draft in its stored spelling, or why it is refused. Writes nothing."""
+        """Each draft in its stored spelling, or why it is refused. Writes nothing.
+
+        `to_domains` lets a destination be on a domain that was added.
+        """
         caller.require("write")
         cleaner = partial(self._domains.url_cleaner, caller.workspace)
-        clean_url = await self._refills.read("domains", cleaner)
+        if to_domains:
+            clean_url = self._domains.cleaner_for(())
+        else:
+            clean_url = await self._refills.read("domains", cleaner)
         clean = partial(clean_link, clean_url=clean_url)
         cleaned = [_attempt(draft, clean) for draft in drafts]
         if not (self._screen.blocklists or self._screen.google):

@@ -119,6 +119,7 @@ class QrService:
 
     async def zipped(self, caller: Caller, which: Selection, style: Style) -> AsyncIterator[bytes]:
         """A file for each link, in a folder for each domain."""
+        caller.require("read")
         links = await self._links.chosen(caller, which, MOST_IN_ZIP)
         pen, pipe, names = await self._pen(caller, style), _Pipe(), set()
         with ZipFile(pipe, "w", ZIP_DEFLATED) as archive:

@@ -126,10 +126,20 @@ def temporary_servers(**shape):
         shutil.rmtree(folder)
 
 
-def node_packages():
-    """The folder into which `scripts/services install` has put programs for Node."""
-    code = "from testbed import node; print(node.FOLDER if node.is_fetched() else '', end='')"
+def _fetched(name):
+    """The folder into which `scripts/services install` has put other people's programs."""
+    code = f"from testbed import {name} as it; print(it.FOLDER if it.is_fetched() else '', end='')"
     folder = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT / "scripts", text=True)
-    if not (folder and shutil.which("node")):
-        pytest.skip("Node, and the packages of `scripts/services install`")
-    return folder
+    if not folder:
+        pytest.skip("The packages of `scripts/services install`")
+    return Path(folder)
+
+
+def python_clients():
+    return _fetched("clients")
+
+
+def node_packages():
+    if not shutil.which("node"):
+        pytest.skip("Node")
+    return str(_fetched("node"))

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from clickhouse.clock import from_millis
 from clickhouse.connection import ClickHouse
+from clickhouse.erasure import WITHDRAWN
 from clickhouse.selection import of_links
 from schemas.stats import StatsQuery
 
@@ -56,7 +57,7 @@ class Index(Struct, frozen=True):
 
 
 def marks_sql(link_id: str | None = None) -> str:
-    theirs = "1" if link_id is None else f"link_id IN (0, {link_id})"
+    theirs = "1" if link_id is None else f"link_id IN (0, {link_id}, {WITHDRAWN + int(link_id)})"
     return f"""(
         SELECT sum(cityHash64(link_id, mark))
         FROM (SELECT link_id, max(through) AS mark FROM erasures WHERE {theirs} GROUP BY link_id)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -130,6 +130,30 @@ async def ranking(
         ORDER BY clicks DESC, link_id DESC LIMIT {limit}
     """
     return [(row[0], row[1]) for row in await ch.rows("report", sql, links.parameters)]
+
+
+async def of_links_where(ch: ClickHouse, links: str, most: int) -> dict[int, tuple[int, int]]:
+    """People's clicks and bots' hits, of the first links that have any."""
+    bounds = (await _head(ch, links)).lower_bounds(links)
+    sql = f"SELECT link_id, max(people), max(bots) FROM ({bounds}) GROUP BY link_id"
+    sql += f" ORDER BY link_id LIMIT {most}"
+    return {link_id: (people, bots) for link_id, people, bots in await ch.rows("report", sql)}
+
+
+async def by_tag(ch: ClickHouse, scope: StatsQuery) -> list[list[Any]]:
+    """A tag, its links, their clicks and their bots. "" is for all."""
+    links = of_links(scope)
+    sql = f"""
+        SELECT tag, count(), sum(counted.people), sum(counted.bots)
+        FROM stored_links FINAL
+        LEFT JOIN (
+            SELECT link_id, max(people) AS people, max(bots) AS bots
+            FROM ({(await _head(ch, "1")).lower_bounds("1")}) GROUP BY link_id
+        ) AS counted ON link_id = id
+        ARRAY JOIN arrayPushBack(tags, '') AS tag
+        WHERE {links.sql} AND deleted_at IS NULL AND NOT purged GROUP BY tag
+    """
+    return [list(row) for row in await ch.rows("report", sql, links.parameters)]
 
 
 async def sparklines(

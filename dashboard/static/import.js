@@ -29,7 +29,8 @@ async function summaryOf(response) {
     rest = lines.pop();
     for (const line of lines.map((text) => JSON.parse(text))) {
       if (line.summary) return line.summary;
-      showProgress(line.stage === "checking" ? "Checking" : "Reading", line.done / line.total);
+      if (line.stage === "fetching") showProgress(`Fetching link ${line.done.toLocaleString()}`);
+      else showProgress(line.stage === "checking" ? "Checking" : "Reading", line.done / line.total);
     }
   }
   throw new Error("The answer was cut short");
@@ -38,18 +39,20 @@ async function summaryOf(response) {
 async function send(dryRun) {
   const token = progress.hidden && (await freshToken());
   if (!token || !progress.hidden) return;
-  const options = [...new FormData(form), ["name", $("#file").files[0].name]].filter(([, value]) => value);
+  const { service, url, key, ...chosen } = Object.fromEntries(new FormData(form));
+  const file = service ? null : $("#file").files[0];
+  const options = Object.entries({ ...chosen, name: file?.name }).filter(([, value]) => value);
   isUploading = !dryRun;
   const parse = (html) => new DOMParser().parseFromString(html, "text/html");
-  let failure = "The file could not be sent or the answer was cut short. Choose it again: no link is made twice.";
+  let failure = "It could not be sent, or the answer was cut short. Try again: no link is made twice.";
   progress.hidden = false;
   showProgress("Sending");
   $("#outcome").replaceChildren();
   for (const input of form.elements) input.disabled = true;
   try {
-    const response = await fetch(`/import?${new URLSearchParams([...options, ["dry_run", dryRun]])}`, {
+    const response = await fetch(`/import${file ? "" : "/service"}?${new URLSearchParams([...options, ["dry_run", dryRun]])}`, {
       method: "POST",
-      body: $("#file").files[0],
+      body: file ?? JSON.stringify({ service, url: url.trim(), key: key.trim() }),
       headers: { ...partHeaders, "Hopcount-Progress": "true", "Hopcount-Token": token },
     });
     isUploading = false;
@@ -65,7 +68,7 @@ async function send(dryRun) {
   if (failure) {
     const message = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
     message.textContent = failure;
-    $("#file-problem").replaceChildren(message);
+    $(file ? "#file-problem" : "#url-problem").replaceChildren(message);
   }
   progress.hidden = true;
   isUploading = false;
@@ -77,13 +80,24 @@ async function send(dryRun) {
   ($("[aria-invalid]", form) ?? $("#outcome")).focus();
 }
 
+function showOrigin() {
+  const isFile = !$("#service").value;
+  $("#from-file").hidden = !isFile;
+  $("#from-service").hidden = isFile;
+  $("#file").required = isFile;
+  $("#key").required = !isFile;
+}
+on("change", "#service", showOrigin);
+addEventListener("pageshow", showOrigin);
+
 on("submit", "#import", (_, event) => {
   event.preventDefault();
   send(true);
 });
 on("click", "#confirm", () => send(false));
-on("click", "[data-moves]", (button) => {
-  $("#map_domain").value = [$("#map_domain").value, button.dataset.moves].filter(Boolean).join(",");
+on("click", "[data-adds]", (button) => {
+  const input = form.elements[button.dataset.adds];
+  input.value = [input.value, button.value].filter(Boolean).join(",");
   send(true);
 });
 // A preview holds only for the file and the options that it was made with.

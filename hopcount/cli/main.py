@@ -11,6 +11,7 @@ from hopcount.cli import (
     backup,
     campaigns,
     demo,
+    doctor,
     keys,
     links,
     servers,
@@ -38,6 +39,7 @@ for module in (
     webhooks,
     backup,
     upkeep,
+    doctor,
 ):
     app.add_typer(module.commands)
 

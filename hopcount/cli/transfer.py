@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
@@ -47,35 +47,49 @@ def _progress(*, shown: bool = True) -> "Progress":
     )
 
 
+def _follow(
+    path: str,
+    query: Query,
+    body: bytes | Iterable[bytes],
+    headers: dict[str, str],
+    bars: "Progress",
+) -> dict[str, Any]:
+    """Follows the server through an import, and returns its summary."""
+    headers, tasks = headers | {"Hopcount-Progress": "true"}, {}
+    client = Client.from_settings()
+    with client.open("POST", path, query, body, headers=headers, seconds=_SECONDS) as lines:
+        for line in map(msgspec.json.decode, lines):
+            if "problem" in line:
+                raise Problem(line["problem"]["detail"])
+            if "summary" in line:
+                return dict(line["summary"])
+            if (stage := line["stage"]) not in tasks:
+                tasks[stage] = bars.add_task(stage.capitalize(), total=None)
+            if line["total"]:
+                bars.update(tasks[stage], completed=line["done"], total=line["total"])
+            else:
+                bars.update(tasks[stage], description=f"Fetching link {line['done']:,}")
+    raise Unavailable("The import was cut short. It is safe to run it again.")
+
+
 def _upload(path: str, query: Query, file: IO[bytes]) -> dict[str, Any]:
-    """Sends the file, follows the server through it, and returns its summary."""
     found = os.fstat(file.fileno())
     size = found.st_size - file.tell() if stat.S_ISREG(found.st_mode) else None
-    headers = {"Hopcount-Progress": "true", "Content-Type": "application/octet-stream"}
+    headers = {"Content-Type": "application/octet-stream"}
     if size is not None:
         headers["Content-Length"] = str(size)
-    client = Client.from_settings()
     with _progress() as progress:
-        tasks = {"sending": progress.add_task("Sending", total=size)}
+        sending = progress.add_task("Sending", total=size)
 
         def chunks() -> Iterator[bytes]:
             sent = 0
             # A log may grow while it is sent.
             while chunk := file.read(_CHUNK if size is None else min(_CHUNK, size - sent)):
                 sent += len(chunk)
-                progress.update(tasks["sending"], completed=sent)
+                progress.update(sending, completed=sent)
                 yield chunk
 
-        with client.open("POST", path, query, chunks(), headers=headers, seconds=_SECONDS) as lines:
-            for line in map(msgspec.json.decode, lines):
-                if "problem" in line:
-                    raise Problem(line["problem"]["detail"])
-                if "summary" in line:
-                    return dict(line["summary"])
-                if line["stage"] not in tasks:
-                    tasks[line["stage"]] = progress.add_task(line["stage"].capitalize())
-                progress.update(tasks[line["stage"]], completed=line["done"], total=line["total"])
-    raise Unavailable("The import was cut short. It is safe to run it again.")
+        return _follow(path, query, chunks(), headers, progress)
 
 
 def _finish(summary: dict[str, Any], figures: list[str], as_json: bool) -> None:
@@ -97,7 +111,14 @@ def _finish(summary: dict[str, Any], figures: list[str], as_json: bool) -> None:
 
 @commands.command("import")
 def import_links(
-    file: File,
+    file: Annotated[
+        typer.FileBinaryRead | None, typer.Argument(help="A file, or - for standard input.")
+    ] = None,
+    service: Annotated[
+        Literal["shlink", "yourls", "kutt", "dub", "bitly"] | None,
+        typer.Option("--from", help="Read its API, not a file. The key is OLD_API_KEY, or asked."),
+    ] = None,
+    url: Annotated[str, typer.Option(help="Where that service is.")] = "",
     dry_run: DryRun = False,
     tz: Annotated[str, typer.Option(help="The IANA zone of dates without an offset.")] = "UTC",
     map_domain: Annotated[
@@ -105,17 +126,31 @@ def import_links(
         typer.Option(metavar="OLD=NEW", help="NEW is one of our domains, or default. May repeat."),
     ] = None,
     date_order: Order = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=COLUMN", help="Which column holds a field. May repeat."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Import links from Bitly, Dub, Rebrandly, Shlink, YOURLS or Hopcount. Safe to run again."""
+    """Import links from another shortener, its export, or any table. Safe to run again."""
     query = {
         "dry_run": dry_run,
         "tz": tz,
         "map_domain": ",".join(map_domain or ()),
         "date_order": date_order,
-        "name": Path(file.name).name,
+        "columns": ",".join(column or ()),
     }
-    summary = _upload("/import", query, file)
+    if file and not service:
+        summary = _upload("/import", query | {"name": Path(file.name).name}, file)
+    elif service and not file:
+        key = os.environ.get("OLD_API_KEY") or typer.prompt(
+            "Its API key", hide_input=True, err=True
+        )
+        source = msgspec.json.encode({"service": service, "url": url, "key": key.strip()})
+        with _progress() as progress:
+            summary = _follow("/import/service", query, source, {}, progress)
+    else:
+        raise Invalid("Give either a file or --from.")
     if dry_run and summary["preview"] and not as_json:
         fields = ("short_url", "long_url", "created_at", "title")
         print_table(fields, ([link[field] for field in fields] for link in summary["preview"]))
@@ -133,13 +168,15 @@ def import_clicks(
     ] = None,
     domain: Annotated[str | None, typer.Option(help="For lines that name no domain.")] = None,
     date_order: Order = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take out what this brought in.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import clicks from JSON Lines, a YOURLS log table or a combined log. Safe to run again."""
+    """Import clicks from a table, JSON, or a server's or a CDN's log. Safe to run again."""
     query = {"dry_run": dry_run, "tz": tz, "domain": domain, "date_order": date_order}
-    query["name"] = Path(file.name).name
+    query |= {"undo": undo, "name": Path(file.name).name}
     summary = _upload("/clicks", query, file)
-    figures = [f"{counted(summary['accepted'], 'hit')} accepted"]
+    done = "removed" if undo else "accepted"
+    figures = [f"{counted(summary[done], 'hit')} {done}"]
     if passed := summary["passed_over"]:
         figures.append(f"{counted(passed, 'line')} passed over (no redirect of a link)")
     _finish(summary, figures, as_json)

@@ -50,6 +50,7 @@
                 <query>GRANT SELECT ON hopcount.links</query>
                 <query>GRANT SELECT ON hopcount.stored_hits_local</query>
                 <query>GRANT SELECT ON hopcount.stored_links_local</query>
+                <query>GRANT SELECT ON hopcount.stored_base_local</query>
             </grants>
         </cluster_analyst>
         <cloud>

@@ -3,7 +3,7 @@
 from testbed.kafka import CACHE
 from testbed.site import run
 
-PACKAGES = {"oidc-provider": "8.8.1"}
+PACKAGES = {"oidc-provider": "8.8.1", "@shlinkio/shlink-js-sdk": "3.2.1"}
 FOLDER = CACHE / "node"
 
 

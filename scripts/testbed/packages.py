@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from testbed import clickhouse, kafka, node, patroni, postgres, zookeeper
+from testbed import clickhouse, clients, kafka, node, patroni, postgres, zookeeper
 from testbed.site import Failure, run
 
 POLICY = Path("/usr/sbin/policy-rc.d")
@@ -50,6 +50,8 @@ def install(replicated: bool, sharded: bool, also: Sequence[str] = ()) -> None:
         clickhouse.fetch()
     if not node.is_fetched():
         node.fetch()
+    if not clients.is_fetched():
+        clients.fetch()
     if replicated and not patroni.library().exists():
         patroni.fetch()
 

@@ -1,23 +1,27 @@
 """Past visits from the rows of a file, before their links are known."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import compress, count, repeat
 from operator import not_
 from types import NoneType
 from typing import Any, Literal, TypeVar
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct
 
 from clickhouse.clock import floor_millis
-from schemas.click import Hit
+from schemas.click import Click, Hit
 from schemas.problems import Invalid
 from services.transfer import cells
 from services.transfer.cells import is_empty, quoted
 from services.transfer.click_ids import Line
 from services.transfer.dates import Dates, plain_moment
 from services.transfer.imports import Rejection
+from services.transfer.own_clicks import click_of
 from services.transfer.records import Columns, JsonLines, Record
 from visitors.addresses import clean_address
 from visitors.hit_fields import (
@@ -33,29 +37,28 @@ from visitors.hit_fields import (
 T = TypeVar("T")
 
 _NAMES = {
-    "code": "shorturl short_code keyword",
+    "code": "shorturl short_code keyword visited_url",
     "time": "click_time timestamp date",
     "ip": "ip_address",
     "user_agent": "agent",
     "referrer": "referer",
-    "country": "country_code",
+    "country": "country_code visit_location.country_code",
     "language": "accept_language",
     "id": "click_id request_id",
-    **dict.fromkeys(["domain", "query", "method", "private", "link_id", "visitor"], ""),
+    **dict.fromkeys(["domain", "query", "method", "private"], ""),
 }
-COLUMNS = Columns(_NAMES, required=["code", "time", "user_agent"])
+COLUMNS = Columns(_NAMES, required=["code", "time", "user_agent"], groups=["visitLocation"])
 
 _EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
 _CLOCK_SLACK = timedelta(minutes=5)
+_MOST_UNKNOWN = 10
+_SHORT_NAMES = {"russia": "RU", "turkey": "TR", "the netherlands": "NL", "ivory coast": "CI"}
 _LONGEST_EMPTY = 4  # NULL.
 _TEXTS = (
     *("host", "domain", "query", "method", "ip", "user_agent", "referrer", "language", "country"),
     "id",
 )
-_OUR_OWN = (
-    "This click comes from Hopcount's own export, and would count twice or lose its "
-    "visitor. Move a history with `hopcount backup` and `hopcount restore`."
-)
+_URL = re.compile(r"https?://([^/?#]*)/([^?#]*)\??([^#]*)", re.IGNORECASE)
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 _FIELD: Any = Literal[tuple(_NAMES)]
@@ -103,6 +106,7 @@ class ImportedHit(Line, gc=False):
     line: int
     target: Target
     query: str
+    click: Click = None  # Of our own export, which has it whole.
 
 
 class _Batch:
@@ -181,11 +185,9 @@ def _times(batch: _Batch, dates: Dates, now: datetime) -> list[int]:
 
 
 def read_hits(
-    records: Sequence[Record], dates: Dates, now: datetime
+    records: Sequence[Record], dates: Dates, now: datetime, unknown_countries: set[str]
 ) -> list[ImportedHit | Rejection]:
     batch = _Batch(records)
-    if {"link_id", "visitor"} <= batch.fields:
-        batch.refuse(({"link_id", "visitor"} <= x.values.keys() for x in records), _OUR_OWN)
     codes = batch.values("code")
     if set(map(type, codes)) == {str}:
         codes = list(map(str.strip, codes))
@@ -196,6 +198,12 @@ def read_hits(
     hosts, domains, queries, methods, ips, agents, referrers, languages, countries, ids = map(
         batch.texts, _TEXTS
     )
+    if not is_log and "://" in "".join(codes):  # Shlink gives the whole URL that was visited.
+        for place, url in enumerate(map(_URL.match, codes)):
+            if url:
+                hosts[place], codes[place], queries[place] = url[1], unquote(url[2]), url[3]
+    if len(unknown_countries) < _MOST_UNKNOWN:
+        unknown_countries |= {x for x in set(countries) if len(x) > 2 and not _country(x)}
     addresses = [ip and clean_address(ip) for ip in ips]
     if not is_log:  # A log may give a host's name instead.
         pairs = zip(ips, addresses, strict=True)
@@ -216,7 +224,7 @@ def read_hits(
         [method == "HEAD" for method in methods],
         _once(lambda query: is_scan(clean_query(query)), queries),
         batch.each(_is_private, private, False) if "private" in batch.fields else repeat(False),
-        _once(country_code, countries),
+        _once(_country, countries),
     )
     # Stored ids follow from this list: if it changes, a file that was imported counts again.
     contents = zip(
@@ -238,6 +246,35 @@ def read_hits(
     for place, reason in batch.faults.items():
         rows[place] = Rejection(records[place].line, reason)
     return rows
+
+
+def read_own(
+    records: Sequence[Record], dates: Dates, now: datetime
+) -> Iterator[ImportedHit | Rejection]:
+    for record in records:
+        try:
+            if record.fault:
+                raise Invalid(record.fault)
+            click = click_of(record, _time(record.values.get("time"), dates, now))
+            domain, code = (cells.text(record.values.get(x), x) for x in ("domain", "code"))
+        except Invalid as problem:
+            yield Rejection(record.line, problem.detail)
+        else:
+            hit, target = Hit(0, click.time, "", ""), Target("", domain, code, "GET")
+            yield ImportedHit(hit, "", record.line, target, "", click)
+
+
+@lru_cache(maxsize=1024)
+def _country(written: str) -> str:
+    """From a code, or a name in English."""
+    if len(written) <= 2:
+        return country_code(written)
+    import pycountry
+
+    try:
+        return str(pycountry.countries.lookup(_SHORT_NAMES.get(written.lower(), written)).alpha_2)
+    except LookupError:
+        return ""
 
 
 def _is_private(value: object) -> bool:

@@ -1,6 +1,7 @@
 """The link on which an imported row counts, or why it does not."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +30,13 @@ class Admission(Struct, frozen=True, gc=False):
 Verdict = Admission | str | None
 
 
+class Arrival(NamedTuple):
+    """What became of the links that came with the clicks. Another may have a refused one's code."""
+
+    moves: Mapping[str, str] = {}
+    refused: Collection[tuple[str, str]] = ()  # A host, or "" for any, and a code.
+
+
 def _takes(link: Link, method: str) -> bool:
     # As it was while it worked, if it has been deleted or blocked since.
     return method == "GET" or route_of(replace(link, deleted_at=None, blocked=None)).takes(method)
@@ -37,7 +45,10 @@ def _takes(link: Link, method: str) -> bool:
 class Targets:
     """For one file. A verdict may be old: the history itself keeps out what was erased since."""
 
-    def __init__(self, stores: Stores, caller: Caller, domain: str, *, is_log: bool) -> None:
+    def __init__(
+        self, stores: Stores, caller: Caller, domain: str, arrival: Arrival, *, is_log: bool
+    ) -> None:
+        self._arrival = arrival
         self._stores, self._caller, self._domain, self._is_log = stores, caller, domain, is_log
         self._known: dict[Target, Verdict] = {}
 
@@ -60,10 +71,14 @@ class Targets:
         # Other workspaces' too, or a line of a log for one of those would count on our link.
         every = await self._stores.domains.all(None)
         names = {each.name.partition(":")[0]: each for each in every}
-        placed = {}
+        placed, (moves, refused) = {}, self._arrival
         for target in targets:
             typed = target.domain or target.host
-            if known := names.get(typed.partition(":")[0].rstrip(".").lower()):
+            if (target.host, target.code) in refused or ("", target.code) in refused:
+                self._known[target] = "Its link was rejected."
+            elif target.host in moves:
+                placed[target] = moves[target.host]
+            elif known := names.get(typed.partition(":")[0].rstrip(".").lower()):
                 placed[target] = "" if known.default else known.name
             elif target.domain:
                 self._known[target] = f"The domain {quoted(typed)} is not configured."

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -36,6 +36,7 @@ _CLOCK = re.compile(
 )
 _EPOCH = re.compile(r"\d{9,10}(\.\d{1,9})?|\d{12,13}")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
+_DAY_ZERO = datetime.fromisoformat("1899-12-30")  # Of a spreadsheet's day numbers.
 _LONGEST = 80
 
 
@@ -71,9 +72,19 @@ class Dates:
         self._zone, self._order = zone, order
         self._proven: set[DateOrder] = set()
         self._doubt: tuple[int, str] | None = None
+        self._is_local = False
         self.notes: list[str] = []
 
+    @property
+    def reading(self) -> str | None:
+        """The zone and order, if any date that was surveyed depends on them."""
+        order = f" ({self._order})" if self._doubt else ""
+        return f"{self._zone}{order}" if self._is_local else None
+
     def survey(self, value: object, line: int) -> None:
+        if self._zone and not self._is_local and not plain_moment(value):
+            with suppress(ValueError, OverflowError):
+                self._is_local = not self._parse(_tidy(value)).tzinfo
         if not isinstance(value, str) or not (found := _YEAR_LAST.match(value.lstrip())):
             return
         first, second = int(found[1]), int(found[3])
@@ -102,11 +113,6 @@ class Dates:
     def read(self, value: object, field: str) -> datetime:
         """The instant, in UTC."""
         written = _tidy(value)
-        if _SERIAL.fullmatch(written):
-            raise Invalid(
-                f"{field} {quoted(value)} looks like a spreadsheet's day number. "
-                "Format that column as a date and save it again."
-            )
         try:
             moment = self._parse(written)
             return (moment if moment.tzinfo else self._place(moment, field)).astimezone(UTC)
@@ -129,6 +135,8 @@ class Dates:
         return local
 
     def _parse(self, written: str) -> datetime:
+        if _SERIAL.fullmatch(written):
+            return _DAY_ZERO + timedelta(seconds=round(float(written.replace(",", ".")) * 86_400))
         if _EPOCH.fullmatch(written):
             number = float(written)
             return datetime.fromtimestamp(number / 1000 if number >= 1e10 else number, UTC)

@@ -1,9 +1,12 @@
 """What the imports of links and of clicks share: two passes over a file, and a list of faults."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -14,7 +17,8 @@ from links.code_holders import by_domain
 from schemas.link import Link, ShortName
 from schemas.problems import Problem
 from services.transfer.cells import quoted
-from services.transfer.records import Lines
+from services.transfer.containers import unpack
+from services.transfer.records import Columns, Lines
 
 T = TypeVar("T")
 
@@ -22,7 +26,7 @@ MAX_LISTED = 1000
 _BATCH_CHARACTERS = 4 * 1024 * 1024
 _CODES_PER_QUERY = 2000
 
-Stage = Literal["checking", "importing"]
+Stage = Literal["fetching", "checking", "importing"]
 
 
 class Rejection(Struct, frozen=True, order=True):
@@ -36,7 +40,7 @@ class Step(Struct, frozen=True):
 
     stage: Stage
     done: int
-    total: int
+    total: int  # 0 if it is not known.
 
 
 Progress = Callable[[Step], Awaitable[None]]
@@ -84,11 +88,17 @@ class Passes:
         return batch
 
 
-@contextmanager
-def passes_over(path: Path, progress: Progress | None, *, strict: bool) -> Iterator[Passes]:
+@asynccontextmanager
+async def passes_over(
+    path: Path, columns: Columns, progress: Progress | None, *, strict: bool
+) -> AsyncIterator[Passes]:
     """`strict` refuses a file that is not UTF-8 throughout."""
-    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-        yield Passes(Lines(file, strict=strict), path.stat().st_size, progress)
+    with NamedTemporaryFile(prefix="upload-", dir=path.parent) as unpacked:
+        if await asyncio.to_thread(unpack, path, columns, unpacked.file):
+            path = Path(unpacked.name)
+        opening = partial(path.open, encoding="utf-8", errors="surrogateescape", newline="")
+        with await asyncio.to_thread(opening) as file:
+            yield Passes(Lines(file, strict=strict), os.fstat(file.fileno()).st_size, progress)
 
 
 async def links_at(database: Database, names: Iterable[ShortName]) -> dict[ShortName, Link]:

@@ -1,16 +1,20 @@
 """Every link as a file that `link_import` reads back whole."""
 
 from collections.abc import AsyncIterator
+from math import inf
 
 import msgspec
 from msgspec.structs import replace
 
+from clickhouse.connection import ClickHouse
+from clickhouse.rollups.totals import of_links_where
 from database.bulk import Columns, Values
 from database.connection import Database
 from links import catalog
 from links.domains import Domains
 from links.rows import links_of
 from schemas.link import LOCAL_FIELDS, Link, Selection
+from schemas.problems import Unavailable
 from services.downloads import Download, Format, download_by_column
 from services.stores import Stores
 from services.transfer.cells import names_cell
@@ -25,8 +29,10 @@ _FIRST = (
     *("deleted_at", "purged"),
 )
 COLUMNS = (*_FIRST, *(n for n in Link.__struct_fields__ if n not in (*_FIRST, *LOCAL_FIELDS)))
+COLUMNS += ("clicks",)
 
 _BATCH = 2000
+_TOTALS = 100_000
 _NESTED = ["card", *(field.name for field in msgspec.structs.fields(Link) if field.default == ())]
 
 
@@ -52,6 +58,36 @@ async def _batches(database: Database, workspace: str, which: Selection) -> Asyn
         return
     async for batch in catalog.every_link_by_field(database, workspace, _BATCH, purged=True):
         yield await _without_released_codes(database, batch) if any(batch["purged"]) else batch
+
+
+class _Clicks:
+    """A whole export goes by rising id, so one question then serves many batches."""
+
+    def __init__(self, history: ClickHouse, *, reads_ahead: bool) -> None:
+        self._history, self._reads_ahead = history, reads_ahead
+        self._totals: dict[int, tuple[int, int]] = {}
+        self._through: float = -1
+        self.notes: list[str] = []
+
+    async def added(self, batches: AsyncIterator[Columns]) -> AsyncIterator[Columns]:
+        async for batch in batches:
+            ids = list(batch["id"])
+            try:
+                if ids and not self.notes:
+                    await self._read(ids)
+            except Unavailable:  # The links matter more.
+                self.notes.append("The history is away, so the column `clicks` is empty.")
+            counts = [None if self.notes else self._totals.get(x, (0,))[0] for x in ids]
+            yield batch | {"clicks": counts}
+
+    async def _read(self, ids: list[int]) -> None:
+        if not self._reads_ahead:
+            self._totals = await of_links_where(self._history, f"link_id IN {ids}", len(ids))
+        while self._reads_ahead and self._through < ids[-1]:
+            later = f"link_id > {max(self._through, ids[0] - 1)}"
+            found = await of_links_where(self._history, later, _TOTALS)
+            self._totals = {x: self._totals[x] for x in ids if x in self._totals} | found
+            self._through = max(found) if len(found) == _TOTALS else inf
 
 
 def _short_urls(domains: Domains, batch: Columns) -> list[str]:
@@ -88,6 +124,6 @@ def export_links(
             shown |= {name: _cells(name, batch[name]) for name in _NESTED}
         return [shown[name] for name in COLUMNS]
 
-    return download_by_column(
-        "links", kind, COLUMNS, _batches(stores.database, workspace, which), columns
-    )
+    clicks = _Clicks(stores.history, reads_ahead=which.is_everything)
+    batches = clicks.added(_batches(stores.database, workspace, which))
+    return download_by_column("links", kind, COLUMNS, batches, columns)._replace(notes=clicks.notes)

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from links.creation import MAX_BATCH, Draft
 from schemas.caller import Caller
 from schemas.link import Link, LinkView, SearchText, ShortName
-from schemas.problems import Invalid, Problem, Taken, Unreadable
+from schemas.problems import Invalid, Problem, Taken, Unreadable, UsageHint
 from schemas.stats import parse_zone
 from services.links import LinkService
 from services.stores import Stores
+from services.transfer.cells import quoted
 from services.transfer.dates import DateOrder, Dates
 from services.transfer.derived_codes import derived_code
 from services.transfer.disk_map import DiskMap, temporary_map
@@ -33,17 +34,21 @@ from services.transfer.imports import (
 from services.transfer.link_rows import (
     COLUMNS,
     DATES,
-    MAX_TITLE,
     LinkReader,
+    has_code,
+    is_ours,
     is_tombstone,
     may_name_host,
     short_links_of,
 )
-from services.transfer.records import HEAD_LINES, Record, records_in
+from services.transfer.records import HEAD_LINES, JsonLines, Record, Table, records_in
+from services.transfer.unread_columns import UnreadColumns
 
 PREVIEW = 10
 
 _SURVEY_BATCH = 20_000
+# Their CSV, known by these of its columns, leaves out what keeps a link closed.
+_PARTIAL = {"Dub": {"Short link", "Destination URL"}, "Shlink": {"shortCode", "longUrl", "visits"}}
 
 
 class ImportOptions(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,6 +56,7 @@ class ImportOptions(Struct, frozen=True, forbid_unknown_fields=True):
     tz: Annotated[str, Meta(examples=["Europe/Berlin"])] = "UTC"  # Of dates without an offset.
     map_domain: Annotated[str, Meta(examples=["go.example.com=default"])] = ""  # With commas.
     date_order: DateOrder | None = None
+    columns: Annotated[str, Meta(max_length=2000, examples=["code=Source"])] = ""  # With commas.
     name: SearchText = ""  # In the list of imports.
 
 
@@ -64,12 +70,14 @@ class ImportSummary(Struct, frozen=True):
     notes: list[str]
     preview: list[LinkView]
     dry_run: bool
+    columns: dict[str, str] = {}  # The column that each field was read from.
 
 
 class _Row(Struct, gc=False):
     line: int
     link: Link
     names: Sequence[ShortName] = ()  # Once the link is checked and has a code.
+    ours: bool = False  # From our own export.
     attempt: int = 0  # Above 0, the file gave no code, and this is the nth made for it.
 
 
@@ -78,13 +86,14 @@ class _Holder(Struct, frozen=True, array_like=True, gc=False):
 
     long_url: str
     protected: bool
-    edited_for: str | None  # Its maker, if it has changed since it was made.
+    edited: bool
+    deleted: bool
     workspace: str
 
     @classmethod
     def of(cls, link: Link) -> "_Holder":
-        edited_for = link.owner_id if link.revision != link.id else None
-        return cls(link.long_url, bool(link.password_hash), edited_for, link.workspace)
+        edited, deleted = link.revision != link.id, bool(link.deleted_at)
+        return cls(link.long_url, bool(link.password_hash), edited, deleted, link.workspace)
 
 
 async def import_links(
@@ -98,31 +107,35 @@ async def import_links(
 ) -> ImportSummary:
     dates = Dates(parse_zone(options.tz or "UTC"), options.date_order)
     moves = await parse_moves(stores.domains, options.map_domain, caller.workspace)
-    with (
-        passes_over(path, progress, strict=True) as passes,
-        temporary_map(stores.scratch, str, _Holder) as rehearsal,
-    ):
-        records = await asyncio.to_thread(records_in, passes.lines, COLUMNS)
+    columns = COLUMNS.with_mapping(options.columns)
+    async with passes_over(path, columns, progress, strict=True) as passes:
+        records = await asyncio.to_thread(records_in, passes.lines, columns)
         if records is None:
             raise Unreadable(
                 f"None of the first {HEAD_LINES} lines is a header with a column for the "
-                "destination, such as long_url, url or Destination URL.",
+                "destination, such as long_url, url or Destination URL. Name that column",
+                UsageHint(", with --column long_url=NAME (columns)"),
+                ".",
                 code="unknown_header",
             )
-        domain_of = await domains_by_host(
-            stores.domains, await _survey(passes, records, dates), moves, caller.workspace
-        )
+        with temporary_map(stores.scratch, int, int) as seen:
+            hosts = await _survey(passes, records, dates, UnreadColumns([*columns.mapped], seen))
+        for field, column in columns.mapped.items():
+            if column and field not in records.read:
+                raise Invalid(f"The file has no column {quoted(column)}.", field="columns")
+        domain_of = await domains_by_host(stores.domains, hosts, moves, caller.workspace)
         dates.settle()
         reader = LinkReader(caller, dates, domain_of, datetime.now(UTC))
-        run = _Run(stores, links, caller, rehearsal if options.dry_run else None, explain)
-        async for batch in passes.batches("importing", _rows(records, reader, explain), MAX_BATCH):
-            await run.take(batch)
+        with temporary_map(stores.scratch, str, _Holder) as rehearsal:
+            run = _Run(stores, links, caller, rehearsal if options.dry_run else None, explain)
+            rows = _rows(records, reader, explain)
+            async for batch in passes.batches("importing", rows, MAX_BATCH):
+                await run.take(batch)
 
     notes = shared_notes(domain_of) + dates.notes
     if run.new_codes:
         notes.append(f"Rows that had no code and are given one: {run.new_codes:,}.")
-    if reader.cut_titles:
-        notes.append(f"Titles cut to {MAX_TITLE} characters: {reader.cut_titles:,}.")
+    notes += reader.notes() + _partial_notes(records.read)
     return ImportSummary(
         imported=run.imported,
         skipped=run.skipped,
@@ -131,17 +144,34 @@ async def import_links(
         notes=notes + file_notes(run.imported + run.skipped + run.rejections.count, records.unread),
         preview=[links.view(link) for link in run.preview],
         dry_run=options.dry_run,
+        columns=records.read,
     )
 
 
-async def _survey(passes: Passes, records: Iterable[Record], dates: Dates) -> dict[str, int]:
+def _partial_notes(read: Mapping[str, str]) -> list[str]:
+    return [
+        f"{service}'s CSV has no passwords, expiry dates, click caps or rules, so links that had "
+        f"them are open here. Import straight from {service} instead (--from {service.lower()})."
+        for service, names in _PARTIAL.items()
+        if names <= {*read.values()} and not read.keys() & {"expiration_date", "max_clicks"}
+    ]
+
+
+async def _survey(
+    passes: Passes, records: JsonLines | Table, dates: Dates, unread: UnreadColumns
+) -> dict[str, int]:
     """Shows `dates` every date, and returns each host with the first line that has it."""
     hosts = {"": 0}
+    codeless: list[Record] = []
+    if isinstance(records, Table):
+        records.keeps_rest = bool(records.unread) and "code" not in records.read
 
     def look(record: Record) -> None:
         values = record.values
         if not (str(values.get("long_url") or "").strip() or is_tombstone(values)):
             return
+        if record.rest and not has_code(values):
+            codeless.append(record)
         for field in DATES:
             if value := values.get(field):
                 dates.survey(value, record.line)
@@ -156,7 +186,9 @@ async def _survey(passes: Passes, records: Iterable[Record], dates: Dates) -> di
             raise Invalid(f"The file's short links are on more than {MAX_HOSTS:,} domains.")
 
     async for _ in passes.batches("checking", map(look, records), _SURVEY_BATCH):
-        pass
+        await asyncio.to_thread(unread.take, codeless)
+        codeless.clear()
+    unread.settle()
     return hosts
 
 
@@ -167,7 +199,8 @@ def _rows(
         try:
             if record.fault:
                 raise Invalid(record.fault)
-            yield _Row(record.line, reader.read(record.values))
+            link = reader.read(record.values, record.line)
+            yield _Row(record.line, link, ours=is_ours(record.values))
         except Invalid as problem:
             named = record.values.get("code") or record.values.get("short_url") or ""
             yield Rejection(record.line, explain(problem), str(named)[:200])
@@ -184,6 +217,8 @@ def _conflict(link: Link, held: Mapping[ShortName, _Holder]) -> str | None:
             return f"The code {code!r} is taken by a purged link. An admin can release it."
         if holder.long_url != link.long_url:
             return f"The code {code!r} is taken by a link to another destination."
+        if holder.deleted and not link.deleted_at:
+            return f"The code {code!r} belongs to a link that is deleted. Restore that one."
         if link.password_hash and not holder.protected:
             return f"The code {code!r} is taken by a link that has no password."
     if free := [code for domain, code in link.short_names() if (domain, code) not in held]:
@@ -216,7 +251,10 @@ class _Run:
             else:
                 read.append(item)
         rows = []
-        checked = await self._links.check(self._caller, [Draft(row.link) for row in read])
+        # A destination's host may have become a domain since. Who can add one may pass that.
+        as_before = self._caller.may("manage") and all(row.ours for row in read)
+        drafts = [Draft(row.link) for row in read]
+        checked = await self._links.check(self._caller, drafts, to_domains=as_before)
         for row, draft in zip(read, checked, strict=True):
             if isinstance(draft, Problem):
                 self.rejections.add(row.line, self._explain(draft), row.link.code)
@@ -230,7 +268,7 @@ class _Run:
     def _coded(self, row: _Row) -> _Row:
         code = derived_code(row.link, row.attempt, self._stores.secret)
         link = replace(row.link, code=code, custom=False)
-        return _Row(row.line, link, link.short_names(), row.attempt + 1)
+        return _Row(row.line, link, link.short_names(), row.ours, row.attempt + 1)
 
     async def _holders(self, rows: Sequence[_Row]) -> dict[ShortName, _Holder]:
         wanted = [name for row in rows for name in row.names]
@@ -253,7 +291,7 @@ class _Run:
                 held |= dict.fromkeys(names, _Holder.of(link))
                 new.append(row)
             elif not (conflict := _conflict(link, held)) or (
-                row.attempt and holder.edited_for == link.owner_id
+                row.attempt and holder.edited and holder.workspace == link.workspace
             ):
                 self.skipped += 1
             elif row.attempt:

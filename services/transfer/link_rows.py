@@ -55,19 +55,30 @@ COLUMNS = Columns(
     | {
         "long_url": "destination_url destination original_url target_url target long_link url",
         "short_url": "short_link bitlink link url",
-        "custom_link": "custom_links custom_bitlinks",
-        "code": "short_code keyword slashtag custom_alias alias slug back_half key",
+        "custom_link": "custom_links custom_bitlinks custom_bitlink",
+        "code": "short_code keyword slashtag custom_alias alias slug back_half key address",
+        "title": "description comment",
         "domain": "",
         "tags": "tag",
         "created_at": "date_created created creation_date timestamp date",
-        "starts_at": "valid_since",
-        "expiration_date": "expires_at valid_until",
-        "max_clicks": "max_visits",
+        "starts_at": "valid_since meta.valid_since",
+        "expiration_date": "expires_at valid_until meta.valid_until expire_in expiration",
+        "max_clicks": "max_visits meta.max_visits",
+        "forward_query": "redirect_with_query",
         "fallback_url": "expired_url",
-        "imported_clicks": "clicks total_clicks engagements total_engagements visits visit_count",
+        "imported_clicks": "clicks total_clicks engagements total_engagements visits visit_count "
+        "hits visits_count visits_summary.total",
+        "clicks": "",  # Beside `imported_clicks`, as our own export has both.
         "password": "has_password",
+        "secret_key": "",
+        "disabled": "is_disabled banned disabled_at",
+        "has_rules": "has_redirect_rules",
+        "ios_url": "ios apple",
+        "android_url": "android google",
+        "source": "",
     },
     required=["long_url"],
+    groups=["meta", "visitsSummary"],
 )
 
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
@@ -83,6 +94,28 @@ _SWITCHED_OFF = re.compile(
 )
 _DEBRIS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f]")
 _CLOCK_SLACK = timedelta(days=1)
+_PATH = re.compile(r"/[^?#*$^(\s]+")
+_APPS = {"ios_url": "iOS", "android_url": "Android"}
+_NO_FIGURE = re.compile(r"n\.?/?a\.?|#[A-Z/0]+[!?]?|[-\u2013\u2014?]|none|unknown", re.IGNORECASE)
+_MAX_NAMED = 10
+
+
+def _is_set(mark: object) -> bool:
+    return not is_empty(mark) and str(mark).strip().lower() not in ("false", "no", "0", "f")
+
+
+def _code_in(values: Values) -> str:
+    """`source` is a path in redirect lists, and elsewhere often the name of a channel."""
+    if code := cells.text(values.get("code"), "code"):
+        return unquote(code.strip("/"))
+    source = values.get("source")
+    return unquote(source.strip("/")) if isinstance(source, str) and _PATH.fullmatch(source) else ""
+
+
+def has_code(values: Values) -> bool:
+    if values.get("code") or values.get("short_url") or values.get("custom_link"):
+        return True
+    return bool(_code_in({"source": values.get("source")}))
 
 
 def is_ours(values: Values) -> bool:
@@ -115,7 +148,7 @@ def host_of(written: str) -> str:
     return host
 
 
-def _host_and_code(short_url: str) -> HostAndCode:
+def host_and_code(short_url: str) -> HostAndCode:
     if "/" not in short_url and "." not in short_url:
         return "", short_url
     found = _SHORT_URL.match(short_url)
@@ -138,17 +171,17 @@ def _filled(values: Values, field: str) -> str:
 def short_links_of(values: Values) -> list[HostAndCode]:
     """Where the row's link answered, its main address first. Only that one may lack a code."""
     short_url, domain = _filled(values, "short_url"), _filled(values, "domain")
-    code = cells.text(values.get("code"), "code")
+    code = _code_in(values)
     # Our default domain has no name, so that its links follow the base URL of each install.
     host = host_of(domain) if domain and domain.upper() != "DEFAULT" else ""
     if short_url and not (code and (host or is_ours(values))):
-        its_host, its_code = _host_and_code(short_url)
+        its_host, its_code = host_and_code(short_url)
         if not (code or its_code):
             raise Invalid(f"The short link {quoted(short_url)} has no code.")
         host, code = host if is_ours(values) else host or its_host, code or its_code
     short_links = [(host, code)]
     if values.get("custom_link"):
-        custom = [_host_and_code(url) for url in cells.names(values["custom_link"], "custom_link")]
+        custom = [host_and_code(url) for url in cells.names(values["custom_link"], "custom_link")]
         if not all(code for _, code in custom):
             raise Invalid("The custom link has no code.")
         short_links = [(its or host, code) for its, code in custom] + (
@@ -171,9 +204,21 @@ class LinkReader:
     ) -> None:
         self._caller, self._dates, self._domain_of, self._now = caller, dates, domain_of, now
         self._is_admin, self._latest = caller.may("admin"), now + _CLOCK_SLACK
-        self.cut_titles = 0
+        self._cut_titles = self._lost_rules = self._no_totals = 0
+        self._no_total_cells: list[str] = []
 
-    def read(self, values: Values) -> Link:
+    def notes(self) -> list[str]:
+        more = self._no_totals - len(self._no_total_cells)
+        named = ", ".join(self._no_total_cells) + (f" and {more:,} more" if more else "")
+        notes = {
+            f"Titles cut to {MAX_TITLE} characters: {self._cut_titles:,}.": self._cut_titles,
+            f"Totals that are no number, and count as 0: {named}.": self._no_totals,
+            f"Links whose redirect rules are not in the file: {self._lost_rules:,}. They send "
+            "everyone to their main destination.": self._lost_rules,
+        }
+        return [note for note, count in notes.items() if count]
+
+    def read(self, values: Values, line: int) -> Link:
         ours = is_ours(values)
         fields: dict[str, Any] = {"long_url": cells.text(values.get("long_url"), "long_url")}
         if ours and is_tombstone(values):
@@ -187,7 +232,9 @@ class LinkReader:
         for field, value in values.items():
             if value == "" or field not in _FIELDS:
                 continue
-            if field in _REPEATING and type(value) is str and len(value) < 16:
+            if field == "imported_clicks" and not str(value).isdecimal():
+                fields[field] = self._total(value, line)
+            elif field in _REPEATING and type(value) is str and len(value) < 16:
                 if (known := _repeated_cell(field, value)) is not None:
                     fields[field] = known
             elif is_empty(value):
@@ -198,11 +245,40 @@ class LinkReader:
                 fields[field] = self._dates.read(value, field)
         if not ours and "tags" in fields:
             fields["tags"] = [tidy for tag in fields["tags"] if (tidy := _tidy(tag))]
+        if not fields.get("purged"):
+            fields |= self._carried_over(fields, values, line, ours)
         link = convert(fields, Link)
         if not link.purged:
             _check_password(link, values)
         self._check_state(link, values)
         return link
+
+    def _total(self, value: object, line: int) -> int:
+        if not _NO_FIGURE.fullmatch(str(value).strip()):
+            return 0 if is_empty(value) else cells.count(value, "imported_clicks")
+        self._no_totals += 1
+        if self._no_totals <= _MAX_NAMED:
+            self._no_total_cells.append(f"{quoted(value)} on line {line}")
+        return 0
+
+    def _carried_over(self, fields: Values, values: Values, line: int, ours: bool) -> Values:
+        """The fields that follow from columns which a link does not have."""
+        total, more = fields.get("imported_clicks", 0), dict[str, Any]()
+        if ours:
+            if clicks := values.get("clicks"):
+                more["imported_clicks"] = total + self._total(clicks, line)
+            return more
+        if (cap := fields.get("max_clicks")) and "clicks_spent" not in fields:
+            more["clicks_spent"] = min(cap, total)
+        apps = [
+            {"os": [system], "url": url}
+            for field, system in _APPS.items()
+            if field in values and ":" in (url := _filled(values, field))
+        ]
+        if apps and "rules" not in fields:
+            more["rules"] = apps
+        self._lost_rules += _is_set(values.get("has_rules")) and "rules" not in fields
+        return more
 
     def _address(self, values: Values) -> dict[str, Any]:
         short_links = short_links_of(values)
@@ -244,7 +320,7 @@ class LinkReader:
                 texts[field] = clean_text(value, field)
         if len(texts.get("title", "")) > MAX_TITLE:
             texts["title"] = texts["title"][:MAX_TITLE]
-            self.cut_titles += 1
+            self._cut_titles += 1
         # Another shortener's user may share a name with one of our keys.
         if not (self._is_admin and ours and "created_by" in texts):
             texts["created_by"] = self._caller.name
@@ -260,6 +336,10 @@ class LinkReader:
         for field, moment in (("created_at", link.created_at), ("deleted_at", link.deleted_at)):
             if moment and (moment.year < 1971 or moment > self._latest):
                 raise Invalid(f"{field} {moment:%Y-%m-%d} is in the future, or before 1971.")
+        if _is_set(values.get("disabled")):
+            raise Invalid("The link is disabled or banned, and an import would switch it on.")
+        if values.get("secret_key") and not is_empty(values["secret_key"]):
+            raise Invalid("The link needs a secret key, and an import would open it to anyone.")
         status = str(values.get("status") or "").strip()
         if status and _SWITCHED_OFF.match(status) and link.status(self._now) == "active":
             raise Invalid(f"Its status is {quoted(status)}, and an import would switch it on.")
@@ -291,11 +371,7 @@ def _check_password(link: Link, values: Values) -> None:
             raise Invalid("password_hash is not an argon2 hash of at most 64 MiB and 4 passes.")
         return
     for mark in (values.get("protected"), values.get("password")):
-        if (
-            mark is not None
-            and not is_empty(mark)
-            and str(mark).strip().lower() not in ("false", "no", "0")
-        ):
+        if _is_set(mark):
             raise Invalid(
                 "The link has a password but the row has no password_hash, so it would be open. "
                 "An export made with an admin key has the hashes."

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import msgspec
 from msgspec import Struct
 
-from schemas.problems import TooLarge, Unreadable
+from schemas.problems import Invalid, TooLarge, Unreadable
 from services.spreadsheet import unescape
 
 MAX_LINE = 4 * 1024 * 1024  # Characters. A link with every rule at its longest needs half.
@@ -35,19 +35,42 @@ class Record(Struct, gc=False):
     line: int
     values: dict[str, Any] = {}
     fault: str = ""
-    rest: dict[str, Any] = {}  # The members of a JSON object that no field took.
+    rest: dict[str, Any] = {}  # What no field took. A table gives it only on request.
 
 
 class Columns:
     """The names under which each of our fields may appear, the best one first."""
 
-    def __init__(self, names: Mapping[str, str], required: Collection[str]) -> None:
+    def __init__(
+        self, names: Mapping[str, str], required: Collection[str], groups: Sequence[str] = ()
+    ) -> None:
+        """The members of the JSON objects in `groups` count as columns, named `group.member`."""
+        self.groups = groups
         self._names = {
             field: [_plain(name) for name in (field, *others.split())]
             for field, others in names.items()
         }
-        self.required = frozenset(required)
+        self._given, self.required = names, frozenset(required)
+        self.mapped: dict[str, str] = {}
         self.places = lru_cache(maxsize=32)(self._places)
+
+    def with_mapping(self, text: str) -> "Columns":
+        """Reads `field=Column,field=`. A field with no column is left unread."""
+        other = Columns(self._given, self.required, self.groups)
+        for pair in filter(None, map(str.strip, re.split(r",(?=[^,]*=)", text))):
+            field, equals, column = map(str.strip, pair.partition("="))
+            if not equals or field not in self._names:
+                advice = "Write FIELD=COLUMN, such as code=Source. The fields are "
+                raise Invalid(advice, ", ".join(self._names), ".", field="columns")
+            other.mapped[field] = column
+        first = {field: [_plain(name)] if name else [] for field, name in other.mapped.items()}
+        other._names = first | {f: names for f, names in self._names.items() if f not in first}
+        return other
+
+    def suit(self, header: tuple[str, ...]) -> bool:
+        """Whether a table of a dump is ours. Many others have a `url`."""
+        found = self.places(header).keys()
+        return self.required <= found and bool(found & {"code", "short_url"})
 
     def _places(self, header: tuple[str, ...]) -> dict[str, int]:
         free = {_plain(name): place for place, name in enumerate(header)}
@@ -97,6 +120,8 @@ class JsonLines:
     def __init__(self, lines: Lines, columns: Columns) -> None:
         self._lines, self._columns = lines, columns
         self.unread: dict[str, None] = {}
+        self.read: dict[str, str] = {}  # The column of each field, as far as the file was read.
+        self._known: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Record]:
         return (self._record(number, text) for number, text in self._lines if text.strip())
@@ -108,10 +133,17 @@ class JsonLines:
             return Record(number, fault=f"This line is not one JSON object: {error}.")
         if text.count("[") + text.count("{") > _MAX_DEPTH and _is_deep(members):
             return Record(number, fault="This line is nested too deeply.")
+        for name in self._columns.groups:
+            if isinstance(group := members.get(name), dict):
+                del members[name]
+                members |= {f"{name}.{key}": value for key, value in group.items()}
         names = tuple(members)
         if sum(map(len, names)) > _HEAD_WIDTH:
             return Record(number, fault="This line has too many fields.")
         places = self._columns.places(names)
+        if names != self._known:
+            self._known = names
+            self.read |= {field: names[place] for field, place in places.items()}
         values = {field: members.pop(names[place]) for field, place in places.items()}
         self.unread |= dict.fromkeys(islice(members, max(0, _MAX_UNREAD - len(self.unread))))
         return Record(number, values, rest=members)
@@ -137,6 +169,8 @@ class Table:
             seen |= read & {_plain(name)}
         unread = (name for name in self._names if name and _plain(name) not in read)
         self.unread = dict.fromkeys(islice(unread, _MAX_UNREAD))
+        self.read = {field: self._names[place] for field, place in self._places.items()}
+        self.keeps_rest = False
 
     def __iter__(self) -> Iterator[Record]:
         names, places, first = self._names, self._places.items(), self._names[0]
@@ -150,6 +184,9 @@ class Table:
             elif len(cells) != self._width and not self._fits(cells):
                 fault = f"The header has {self._width} columns, and this row has {len(cells)}."
                 yield Record(number, fault=fault)
+            elif self.keeps_rest:
+                rest = {x: cell for x, cell in zip(names, cells, strict=False) if x in self.unread}
+                yield Record(number, {name: unescape(cells[at]) for name, at in places}, rest=rest)
             elif "'" in text:
                 yield Record(number, {name: unescape(cells[at]) for name, at in places})
             else:
@@ -201,10 +238,10 @@ def records_in(lines: Lines, columns: Columns) -> JsonLines | Table | None:
     """The file's records, or None if it is neither JSON Lines nor a table with these columns."""
     head = lines.head()
     objects = [text.lstrip().startswith("{") for _, text in head]
-    if not head or objects[0]:
+    if not head:
+        raise Unreadable("The file is empty, or has no rows of this kind.", code="empty_file")
+    if objects[0]:
         return JsonLines(lines, columns)
-    if re.match(r"\s*\[\s*($|[{\]])", head[0][1]):
-        raise Unreadable("The file is one JSON array. Put one object on each line (jq -c '.[]').")
     if header := _header(head, columns):
         return Table(lines, columns, *header)
     if "\0" in head[0][1]:

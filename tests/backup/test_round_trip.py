@@ -87,6 +87,7 @@ def test_a_stopped_install_moves_to_the_cluster(saved, servers, tmp_path):
         assert feed == view["feed"] and spooled["code"] == "busy" and spooled["bot"]
         for report in (seen["all"], view["all"]):
             report["by"] = {name: each for name, each in report["by"].items() if "bot" not in name}
+        view["all"]["series"][-1]["bots"] += 1
         assert seen["all"] == view["all"] | {"bots": view["all"]["bots"] + 1}
 
         # The click has Kafka and two agents ahead of it when the download is asked for.

@@ -4,11 +4,11 @@ import pytest
 
 from accounts.secrets import digest_of
 from dashboard.app import PAGES
-from schemas.link import LinkOptions, Rule
+from schemas.link import Card, LinkOptions, Rule
 from tests.dashboard.browsing import Client, text_of
 from tests.install import eventually
 
-OPEN = ("/sign-in", "/welcome/", "/shared/")
+OPEN = ("/sign-in", "/welcome/", "/shared/", "/reference")
 
 
 def routes(method, link_id):
@@ -16,6 +16,7 @@ def routes(method, link_id):
         if page.method == method and not page.path.startswith(OPEN):
             path = page.path.replace("{id:[0-9]{1,18}}", str(link_id))
             path = path.replace("{webhook_id:[0-9]{1,18}}", "1")
+            path = re.sub(r"\{\w+:\[0-9a-f\]\{32\}\}", "0" * 32, path)
             choice = re.search(r"\{\w+:(.*)\}", path)
             yield from (
                 (path.replace(choice[0], c) for c in choice[1].split("|")) if choice else [path]
@@ -153,4 +154,5 @@ def test_the_editor_has_a_control_for_every_option(site, admin):
     link = site.shorten(rules=[{"url": "https://example.com/"}])
     names = set(re.findall(r' name="([\w.]+)"', admin.get(f"/links/{link['id']}/edit").text))
     of_rule = {f"r0.{name}" for name in Rule.__struct_fields__ if name not in ("url", "split")}
-    assert names >= {*LinkOptions.__struct_fields__, *of_rule} - {"rules"}
+    of_card = {f"card.{name}" for name in Card.__struct_fields__}
+    assert names >= {*LinkOptions.__struct_fields__, *of_rule, *of_card} - {"rules", "card"}

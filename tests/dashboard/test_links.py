@@ -94,7 +94,7 @@ def test_the_full_form_keeps_what_was_typed_through_errors(page, site):
     page.get_by_label("Redirect", exact=True).select_option("307")
 
     page.get_by_role("button", name="Add an A/B split").click()
-    split, rule = page.locator(".rule").first, page.locator(".rule").last
+    split, rule = page.locator(".rule").last, page.locator(".rule").first
     split.get_by_label("Destination").first.fill("https://example.com/a")
     split.get_by_label("Destination").last.fill("not a url")
     split.get_by_label("Weight").last.fill("3")
@@ -103,7 +103,8 @@ def test_the_full_form_keeps_what_was_typed_through_errors(page, site):
     rule.get_by_label("Add a country").select_option(label="Germany")
     rule.get_by_label("Mobile").check()
     rule.get_by_label("Destination").fill("https://example.de/")
-    rule.get_by_label("Move this rule up").click()
+    rule.get_by_label("Move this rule down").click()
+    split.get_by_label("Move this rule up").click()
 
     create = page.get_by_role("button", name="Create link")
     create.click()
@@ -154,7 +155,7 @@ def test_saving_changes_only_what_was_changed(page, site):
         "name": " odd, name ",
         "url": ODD_URL,
         "weekdays": ["sun", "mon"],
-        "os": ["iOS", 'a "b", c'],
+        "os": ["iOS", "Windows Phone"],
         "after": "2020-01-01T00:00:01.500000Z",
         "hours": "22:00-06:00",
         "tz": "America/Lima",
@@ -216,7 +217,7 @@ def test_qr_block_delete_and_restore(page, site):
     page.get_by_role("button", name="QR code").click()
     expect(page.get_by_text("which no phone can reach")).to_be_visible()
     with page.expect_download() as download:
-        page.get_by_role("link", name="PNG").click()
+        page.get_by_role("button", name="PNG").click()
     same = site.api.get(f"/urls/{link['code']}/qr", params={"format": "png", "scale": 30})
     assert download.value.path().read_bytes() == same.content
     page.keyboard.press("Escape")
@@ -246,7 +247,7 @@ def test_import_with_a_preview(page, site, tmp_path):
         "https://old.example.net/bad,javascript:1,,\n"
     )
     page.get_by_role("link", name="Import", exact=True).click()
-    page.get_by_label("CSV or JSON Lines file").set_input_files(file)
+    page.get_by_label("CSV, Excel, JSON or SQL file").set_input_files(file)
     page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Put them on the default domain").click()
     expect(page.get_by_label("Dates like")).to_have_attribute("aria-invalid", "true")
@@ -300,6 +301,7 @@ def test_keys_domains_abuse_and_sql(page, site):
     page.goto(f"{site.api_url}/abuse")
     report = page.get_by_role("listitem").filter(has_text="<i>It asks for my bank</i>")
     report.get_by_role("button", name="Block link").click()
+    page.wait_for_url("**/abuse?done=blocked")
     eventually(lambda: site.visit(link["code"]).status_code, 410)
 
     page.goto(f"{site.api_url}/sql")

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from database.connection import Database
 from database.migrate import migrate
+from links import images
 from links.creation import Creator, Draft
 from links.domains import Domains
 from links.passwords import hash_password
@@ -23,6 +24,7 @@ from links.routing.ledger import StoredLedger
 from links.routing.resolver import Resolver
 from links.routing.routes import StoredRoutes
 from links.screening.abuse import file_report
+from redirect.files import Images
 from redirect.front import Front
 from redirect.handler import Handler, create_server
 from redirect.options import OptionHandler
@@ -67,9 +69,9 @@ async def pair(folder):
     options = OptionHandler(
         recorder, Caps(StoredLedger(database)), PasswordCheck(limiter), folder / "none", follower
     )
-    redirector = Redirector(
-        Resolver(follower), recorder, options, Preview(partial(file_report, database), limiter)
-    )
+    preview = Preview(partial(file_report, database), limiter, options)
+    pictures = Images(partial(images.find, database))
+    redirector = Redirector(Resolver(follower), recorder, options, preview, pictures)
     reader = VisitReader(Proxies([ip_network("127.0.0.1")]))
     front, alone = Front(reader, redirector, recorder), create_server(Handler(reader, redirector))
     ours, theirs = (socket.create_server(("127.0.0.1", 0)) for _ in range(2))

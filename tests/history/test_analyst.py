@@ -83,7 +83,7 @@ REFUSED = [
     "DROP TABLE stored_hits",
     "ALTER TABLE stored_hits DELETE WHERE 1",
     "SET readonly = 0",
-    "SHOW TABLES",
+    "SHOW DATABASES",
     "SELECT 1 SETTINGS max_memory_usage = 0",
     "SELECT * FROM (SELECT 1 SETTINGS max_threads = 1)",
     "SELECT 1 FORMAT CSV",

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from contextlib import nullcontext
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from clickhouse import horizon, live
 from clickhouse.analyst import run_sql
-from clickhouse.cluster import change, spread
+from clickhouse.cluster import SHARD_KEYS, change, spread
 from clickhouse.connection import Refused
 from clickhouse.dump import dump
 from clickhouse.erasure import erase
@@ -158,13 +159,17 @@ async def test_replicated_tables_are_accepted_and_a_cut_off_one_is_waited_for(co
                 alone = re.sub(" ON CLUSTER '.*?'", "", statement)
                 if ".erasures_local" in alone:
                     alone = alone.replace("{shard}", "both")  # So that one has two replicas.
+                barred = "READ_ONLY|workspace"  # Or it needs the column that could not be added.
+                writes = re.match(r"\s*ALTER TABLE \S*stored_\w+_local ", alone)
                 for holder in ch.holders:
-                    await holder.execute("bulk", alone)
+                    with pytest.raises(Refused, match=barred) if writes else nullcontext():
+                        await holder.execute("bulk", alone)
         sql = "SELECT zookeeper_path FROM system.replicas WHERE database = currentDatabase()"
+        plain = {"erasures", "incoming_hits", "history_migrations"}
         assert sorted(path for [path] in await on_holders(ch, sql)) == [
-            f"/clickhouse/tables/{shard}/{ch.database}/stored_{rows}_local"
+            f"/clickhouse/tables/{shard}/{ch.database}/{table}_local"
             for shard in (1, 2)
-            for rows in ("hits", "links")
+            for table in sorted(SHARD_KEYS.keys() - plain)
         ] + 2 * [f"/clickhouse/tables/both/{ch.database}/erasures_local"]
         monkeypatch.setitem(WORKLOADS, "write", replace(WORKLOADS["write"], seconds=2))
         with pytest.raises(Unavailable, match="behind: clickhouse-1, clickhouse-2"):
@@ -263,4 +268,4 @@ async def test_limits_on_a_result_do_not_cut_what_shards_send(connect, shards):
         url = urlsplit(shards.clickhouse_url())
         address, login = f"http://{url.hostname}:{url.port}", ("cluster_analyst", url.password)
         answer = requests.post(address, sql, auth=login, timeout=100)
-        assert answer.text == "idle\t0\t\\N\nsale\t2200000\t40\n"
+        assert answer.text == "idle\t0\t\\N\nsale\t2200000\t40\n", answer.text

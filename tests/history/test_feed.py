@@ -81,7 +81,9 @@ async def test_a_file_holds_what_a_poller_gets_in_the_same_form(ch):
         (NOW + timedelta(milliseconds=120), odd.agent),
     }
     [page] = [page async for page in export.pages(ch, ALL, True)]
-    assert sorted((await page.json_lines()).splitlines()) == sorted(map(msgspec.json.encode, items))
+    # But for the fraction of a time, which a file always has in full.
+    lines = (await page.json_lines()).replace(b".000000Z", b"Z").splitlines()
+    assert sorted(lines) == sorted(map(msgspec.json.encode, items))
 
 
 async def test_the_engine_writes_csv_as_python_does(ch):

@@ -13,6 +13,7 @@ from clickhouse.erasure import erase
 from clickhouse.live import LiveHistory
 from clickhouse.migrate import check, migrate
 from clickhouse.server import Unsuitable
+from clickhouse.views import VIEWS
 from clickhouse.workloads import WORKLOADS
 from clickhouse.writer import write_links
 from schemas.problems import Unavailable
@@ -137,7 +138,7 @@ async def test_the_analyst_reads_the_views_and_nothing_else(lone, dial):
             f"SELECT DISTINCT table_name FROM {catalog} "
             "WHERE lower(table_schema) NOT IN ('information_schema', 'system') ORDER BY 1"
         )
-        assert listed.split() == ["clicks", "hits", "links"]
+        assert listed.split() == sorted(VIEWS)
     assert run("SELECT count() FROM system.parts") == "0\n"
     for sql in (
         "SELECT * FROM stored_hits",

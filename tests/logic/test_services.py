@@ -12,7 +12,7 @@ from schemas.problems import Forbidden
 from services.application import Services
 
 # These read no store: `view` only reshapes a link that the caller was given.
-OPEN = {("links", "view")}
+OPEN = {("links", "view"), ("domains", "is_served")}
 CALLS = [
     (field.type, name)
     for field in fields(Services)
@@ -37,4 +37,5 @@ async def test_every_call_refuses_a_caller_with_no_rights_before_it_touches_a_st
     caller = Nobody(name="nobody", roles={"default": "read"})
     with pytest.raises(Forbidden):
         result = method(caller, **{parameter: Mock() for parameter in rest})
+        result = anext(result) if inspect.isasyncgen(result) else result
         await (result.__aenter__() if isinstance(result, AbstractAsyncContextManager) else result)

@@ -50,7 +50,7 @@ def _shown(value):
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, datetime):
-        return value.isoformat()
+        return value.isoformat(timespec="microseconds")
     return escape(value) if isinstance(value, str) else value
 
 

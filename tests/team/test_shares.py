@@ -37,7 +37,8 @@ def test_a_share_shows_its_report_and_nothing_else_whatever_is_asked(site, space
     for which, expected in (({"code": shared["code"]}, 2), ({"tag": "open"}, 3)):
         share = space.api.ok("POST", "/shares", which)
         for query in queries:
-            assert clicks(guest.open(share, **query)) == (0 if "link" in query else expected)
+            is_filter = "link" in query and "tag" in which  # One link's page has no such filter.
+            assert clicks(guest.open(share, **query)) == (0 if is_filter else expected)
             for part in PARTS:
                 text = re.sub(
                     r'aria-hidden|type="hidden"| hidden>', "", guest.open(share, part, **query).text

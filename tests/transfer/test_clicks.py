@@ -147,7 +147,8 @@ MOMENTS = st.datetimes(datetime(1972, 1, 1), datetime(2025, 1, 1), timezones=ZON
 def test_a_log_line_with_the_usual_time_is_read_as_any_other(host, path, referrer, agent, moment):
     def read(time):
         line = f'{host}192.0.2.9 - - [{time}] "GET /{path} HTTP/1.1" 302 0 "{referrer}" "{agent}"'
-        [row] = read_hits([access_logs._record(1, line)], Dates(None, None), datetime.now(UTC))
+        now = datetime.now(UTC)
+        [row] = read_hits([access_logs._record(1, line)], Dates(None, None), now, set())
         return row.hit, row.target, row.query
 
     assert read(f"{moment:%d/%b/%Y:%H:%M:%S %z}") == read(f"{moment:%d %B %Y %H:%M:%S %z}")
@@ -224,7 +225,6 @@ def test_clicks_as_files(hop, code):
     assert len(download("jsonl", bots=True).splitlines()) == 2
     assert json.loads(download("jsonl", bot_kind="script"))["bot"] == "HEAD request"
     assert download("jsonl", country="NZ") == b""
-    assert "own export" in reasons(load(hop.api, download("csv")))[2]
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])

@@ -245,7 +245,8 @@ def test_files_that_cannot_be_read(hop):
     assert send(hop.api, "/import", "url\n", tz="Mars/Olympus").status_code == 422
     assert send(hop.api, "/import", "url\n", map_domain="a.example").status_code == 422
     assert hop.api.post("/import", files={"file": "url\n"}).status_code == 400
-    assert load(hop.api, "")["notes"] == ["The file holds no rows."]
+    assert send(hop.api, "/import", "").json()["code"] == "empty_file"
+    assert load(hop.api, "url\n")["notes"] == ["The file holds no rows."]
 
 
 def test_an_upload_that_is_too_large_or_cut_short(hop, own):

@@ -73,7 +73,7 @@ def test_a_bad_json_line_costs_only_itself():
         (CLEAN.encode("cp1252"), "Line 2 of the file is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"u\0r\0l\0\n\0", "not UTF-8"),
-        ('[{"url": "a"}]', "JSON array"),
+        (" \n", "empty"),
         ("url,URL\na,b\n", "'URL' twice"),
         pytest.param("url\n" + "x" * (MAX_LINE + 1), "Line 2 is longer", id="long"),
     ],

@@ -262,6 +262,8 @@ def _add_campaigns() -> None:
     _table("utm_presets", _texts("workspace name"), values | {"saved_at": _TIME}, {})
     _table("images", _texts("id"), _texts("workspace media_type") | {"data": sa.LargeBinary}, {})
     _table("imports", {"id": _ID}, {"workspace": sa.Text, "seen_at": _TIME, "job": sa.JSON}, {})
+    file = {"workspace": sa.Text, "digest": sa.Text}
+    _table("readings", file, {"how": sa.Text, "time": _TIME}, {})
 
 
 def _decode_destinations() -> None:

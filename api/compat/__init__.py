@@ -1,0 +1,1 @@
+"""Other shorteners' APIs, as translations onto the services."""

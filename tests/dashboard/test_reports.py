@@ -255,8 +255,12 @@ def test_the_new_questions(page, site, busy):
     check_looks(page, "analytics")
     page.get_by_label("Show bots over time").click()
     eventually(lambda: bars(page, "link"), {busy["title"]: 2})
-    page.locator("#chart").press("End")
-    expect(page.locator("#chart .tip")).to_contain_text("2 bot hits")
+
+    def last_tip():  # The chart may arrive after the panels.
+        page.locator("#chart").press("End")
+        return page.locator("#chart .tip").text_content()
+
+    eventually(lambda: "2 bot hits" in last_tip())
 
 
 def test_the_page_stays_true_under_a_pointer_quick_clicks_and_no_network(page, site, busy):

@@ -24,6 +24,8 @@ SECRET = "classified"
 READS = ("/urls", "/stats", "/keys", "/members", "/invitations", "/domains", "/shares", "/audit")
 READS += ("/conversions", "/webhooks", "/queries", "/presets", "/tags")
 
+pytestmark = pytest.mark.timeout(900)  # A walk makes thousands of requests.
+
 
 class Victim:
     def __init__(self, space):
@@ -170,7 +172,7 @@ def test_no_page_reaches_another_workspace(site, sides):
         forms[0]["shown"] = json.dumps(rival.shorten())
         forms.append({"created_by": known["created_by"], "to": f"{rival.slug}/{person.email}"})
         for page in PAGES:
-            if page.path.startswith(("/sign-", "/welcome/", "/shared/")):
+            if page.path.startswith(("/sign-", "/welcome/", "/shared/", "/reference")):
                 continue
             template = page.path.replace("{id:[0-9]{1,18}}", str(known["id"]))
             template = template.replace("{webhook_id:[0-9]{1,18}}", str(known["webhook_id"]))

@@ -10,6 +10,7 @@ from clickhouse.rollups.index import Index, Subject, marks_sql
 
 LEAST_HITS = 100_000  # Fewer are as quick to read as they are.
 _REVIEW_SECONDS = 300
+_USUAL_DAYS = 7  # That wait, as late clicks keep coming.
 
 _OUTLOOK = f"""
 SELECT count(), {marks_sql()}, (SELECT count() FROM rollup_indexes) FROM stored_hits
@@ -25,10 +26,15 @@ class Keeper:
         self._groups: list[Subject] = []
         self._reviewed = (0, 0, -float("inf"))  # The hits and marks then, and when.
         self._indexes: dict[Subject, Index] = {}  # As last written, with only the days that wait.
+        self._waiting: dict[Subject, int] = {}  # How many those are. A review keeps it.
 
     @property
     def days_waiting(self) -> int:
-        return sum(len(each.days) for each in self._indexes.values())
+        return sum(self._waiting.values())
+
+    def _is_backlogged(self) -> bool:
+        """Tags wait meanwhile. Each costs a scan of nearly all hits, and saves the least."""
+        return any(days > _USUAL_DAYS for each, days in self._waiting.items() if not each.tag)
 
     async def is_needed(self) -> bool:
         [[self._hits, self._marks, indexes]] = await self._ch.rows("quick", _OUTLOOK)
@@ -57,17 +63,20 @@ class Keeper:
                 await rolling.drop(self._ch, unwanted)
             self._indexes, self._reviewed = {}, (self._hits, self._marks, time.monotonic())
         subjects = [*links, *groups]
+        self._waiting = {subject: self._waiting.get(subject, 0) for subject in subjects}
         for place, subject in enumerate(subjects[self._first :] + subjects[: self._first]):
             if time.monotonic() > deadline:
-                self._first = (self._first + place) % len(
-                    subjects
-                )  # Or some would never have a turn.
+                # Or some would never have a turn.
+                self._first = (self._first + place) % len(subjects)
                 break
+            if subject.tag and self._is_backlogged():
+                continue
             last = self._indexes.get(subject)
             if last and not last.days and links.get(subject, self._changed_at) <= last.through:
                 continue
             if found := await rolling.refresh(self._ch, subject, through, newest_link, deadline):
-                self._indexes[subject] = replace(found, days=rolling.waiting(found))
+                self._indexes[subject] = replace(found, days=(due := rolling.waiting(found)))
+                self._waiting[subject] = len(due)
         else:
             self._first = 0
             return time.monotonic() > deadline and self.days_waiting > 0

@@ -1,6 +1,7 @@
 """What all routes of Shlink's API share: its key, its pages and its errors."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from aiohttp import web
@@ -10,6 +11,7 @@ from api.bodies import json_response, read_body
 from api.endpoints import SERVICES, Call, peer_of
 from api.problems import problem_response
 from schemas.decoding import decode_json, from_text
+from schemas.link import YEARS
 from schemas.problems import Invalid, Problem, Taken, Unauthorized, Unreadable
 from services.reports.numbered import Tally
 
@@ -51,6 +53,12 @@ class Paging(Struct, rename="camel"):
             "totalItems": total,
         }
         return {"data": data, "pagination": pagination}
+
+
+def within_years(moment: datetime | None) -> datetime | None:
+    """A client may ask from the year 1, or to the year 9999."""
+    first, last = (datetime(year, 1, 1, tzinfo=UTC) for year in (YEARS.start - 1, YEARS.stop))
+    return moment and min(max(moment, first), last)
 
 
 def summary(tally: Tally) -> dict[str, int]:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from api.compat.shlink_calls import Paging, body_of, query_of, route, summary
+from api.compat.shlink_calls import Paging, body_of, query_of, route, summary, within_years
 from api.compat.shlink_links import link_at, on_domain
 from api.endpoints import Call
 from schemas.click import ClickRecord
@@ -144,8 +144,8 @@ def _visit(click: ClickRecord) -> object:
 async def _visits(call: Call, scope: dict[str, str], link: Link | None = None) -> object:
     asked = query_of(call, _Visits)
     query = await call.services.reports.query(call.caller, scope, link)
-    end = asked.end_date and asked.end_date + timedelta(seconds=1)  # Theirs is included.
-    query = replace(query, start=asked.start_date, end=end)
+    start, last = within_years(asked.start_date), within_years(asked.end_date)
+    query = replace(query, start=start, end=last and last + timedelta(seconds=1))
     clicks, total = await call.services.numbered.visits(
         call.caller, query, not asked.exclude_bots, asked.start, asked.size
     )

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import asdict
 
-from api.compat.shlink_calls import Paging, body_of, query_of, route, summary
+from api.compat.shlink_calls import Paging, body_of, query_of, route, summary, within_years
 from api.endpoints import Call
 from schemas.decoding import convert
 from schemas.link import Instant, Link, LinkPatch, NewLink, Order, Selection, Sifting
@@ -152,8 +152,8 @@ async def search(call: Call) -> object:
         all_tags=asked.tags_mode == "all",
         other_tags=tuple(call.query.getall("excludeTags[]", ())),
         all_other_tags=asked.exclude_tags_mode == "all",
-        since=asked.start_date,
-        until=asked.end_date,
+        since=within_years(asked.start_date),
+        until=within_years(asked.end_date),
         unspent=asked.exclude_max_visits_reached,
         unexpired=asked.exclude_past_valid_until,
     )

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -18,10 +20,14 @@ from services.transfer.records import MAX_LINE, Columns
 MAX_UNPACKED = 1024**3
 _MAX_SHARED_TEXT = 128 * 1024**2  # A workbook's texts are all held in memory.
 _HEAD = 256 * 1024
-_LISTS = ("links", "data", "shortUrls.data", "visits.data")  # Where peers' documents have theirs.
+_LISTS = ("", "links", "data", "shortUrls.data", "visits.data")  # Where documents have theirs.
+_DEPTHS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_MOST_ROWS, _MOST_COLUMNS = 2**20, 500  # A small workbook can name any cell.
 _ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 _STATEMENT = r"(CREATE TABLE(?: IF NOT EXISTS)?|(?:INSERT(?: IGNORE)?|REPLACE) INTO) +([^\s(]+)"
 _DUMP = re.compile(rf"^(?:{_STATEMENT}\s*(?:\(|VALUES)|-- (?:MySQL|MariaDB) dump)".encode(), re.M)
+
+Events = Iterator[tuple[str, Any]]
 
 
 def _head(path: Path) -> bytes:
@@ -40,8 +46,8 @@ def unpack(path: Path, columns: Columns, into: IO[bytes]) -> bool:
     head = _head(path)
     if head.startswith(b"PK\3\4"):
         _write_csv(_sheet_rows(path), into)
-    elif (prefix := _list_in(head, columns)) is not None:
-        _write_items(path, prefix, into)
+    elif _is_document(head, columns):
+        _write_items(path, columns, into)
     elif is_dump(path):
         _write_csv(_dump_rows(path, columns), into)
     else:
@@ -56,6 +62,10 @@ def _write_csv(rows: Iterable[Sequence[object]], into: IO[bytes]) -> None:
     for row in rows:
         writer.writerow([escape(cell) if isinstance(cell, str) else cell for cell in row])
     text.detach()
+
+
+def _cells(sheet: Any) -> Iterator[Sequence[object]]:
+    return (row[:_MOST_COLUMNS] for row in islice(sheet.iter_rows(values_only=True), _MOST_ROWS))
 
 
 def _sheet_rows(path: Path) -> Iterator[Sequence[object]]:
@@ -74,48 +84,68 @@ def _sheet_rows(path: Path) -> Iterator[Sequence[object]]:
             shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in shown:
                 sheet.reset_dimensions()  # Many writers state it wrongly.
-            filled = [sheet for sheet in shown if any(map(any, sheet.iter_rows(values_only=True)))]
+            filled = [sheet for sheet in shown if any(map(any, _cells(sheet)))]
             if len(filled) > 1:
                 names = ", ".join(repr(sheet.title) for sheet in filled[:5])
                 raise Unreadable(f"The workbook has several sheets ({names}). Keep only one.")
             width = 0
             for sheet in filled:
-                for row in sheet.iter_rows(values_only=True):
+                for row in _cells(sheet):
                     width = max(width, len(row))
-                    yield [*row, *[None] * (width - len(row))]
+                    yield [*row, *[None] * (width - len(row))] if row else ()
     except (BadZipFile, KeyError, ValueError, TypeError, SyntaxError, OSError):
         raise Unreadable("The file is a ZIP but no .xlsx workbook. Unpack it first.") from None
 
 
-def _list_in(head: bytes, columns: Columns) -> str | None:
-    """The path to the records of a JSON document. None for JSON Lines and all else."""
-    if _ARRAY.match(head):
-        return "item"
+def _enter_list(events: Events, columns: Columns) -> bool:
+    """Reads up to the records of a JSON document. False for JSON Lines."""
+    path: list[str] = []
+    keys: list[str] = []
+    for event, value in events:
+        if event == "map_key":
+            path[-1] = value
+            keys += [value] * (len(path) == 1)
+        elif event == "start_array" and len(path) <= 2 and ".".join(path) in _LISTS:
+            return not columns.required & columns.places(tuple(keys)).keys()
+        elif event.startswith("start_"):
+            path.append("?")
+        elif event.startswith("end_"):
+            path.pop()
+            if not path:
+                break
+    return False
+
+
+def _is_document(head: bytes, columns: Columns) -> bool:
     if not head.lstrip().startswith(b"{"):
-        return None
+        return bool(_ARRAY.match(head))
     import ijson
 
-    keys: list[str] = []
     try:
-        for prefix, event, value in ijson.parse(head):
-            if event == "map_key" and not prefix:
-                keys.append(value)
-            elif event == "start_array" and prefix in _LISTS:
-                is_a_record = columns.required & columns.places(tuple(keys)).keys()
-                return None if is_a_record else f"{prefix}.item"
+        return _enter_list(ijson.basic_parse(head), columns)
     except (ijson.JSONError, ValueError):
-        pass  # The head ends somewhere, and a second line is no part of the first.
-    return None
+        return False  # The head ends somewhere, and a second line is no part of the first.
 
 
-def _write_items(path: Path, prefix: str, into: IO[bytes]) -> None:
+def _write_items(path: Path, columns: Columns, into: IO[bytes]) -> None:
     import ijson
 
     with path.open("rb") as file:
-        file.seek(len(BOM) if file.read(len(BOM)) == BOM else 0)
+        file.seek(start := len(BOM) if file.read(len(BOM)) == BOM else 0)
+        events = ijson.basic_parse(file, use_float=True)
         try:
-            for item in ijson.items(file, prefix, use_float=True):
-                into.write(msgspec.json.encode(item) + b"\n")
+            _enter_list(events, columns)
+            item, depth = ijson.ObjectBuilder(), 0
+            for event, value in events:
+                if (depth := depth + _DEPTHS.get(event, 0)) < 0:
+                    break
+                item.event(event, value)
+                if not depth:
+                    into.write(msgspec.json.encode(item.value) + b"\n")
+                    item, start = ijson.ObjectBuilder(), file.tell()
+                elif file.tell() - start > MAX_LINE:
+                    raise TooLarge(f"An item is longer than {MAX_LINE:,} characters.")
+            deque(events, 0)  # A second document after it is a fault, not something to leave out.
         except (ijson.JSONError, ValueError, RecursionError) as error:
             cause = str(error).partition("\n")[0][:100]
             raise Unreadable(f"The file is not whole JSON in UTF-8: {cause}") from None

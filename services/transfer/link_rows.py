@@ -56,8 +56,9 @@ COLUMNS = Columns(
         "long_url": "destination_url destination original_url target_url target long_link url",
         "short_url": "short_link bitlink link url",
         "custom_link": "custom_links custom_bitlinks custom_bitlink",
-        "code": "short_code keyword slashtag custom_alias alias slug back_half key address",
-        "title": "description comment",
+        "code": "short_code keyword slashtag custom_alias alias slug back_half key "
+        "address+banned source+hits",
+        "title": "description+banned comment+slug",
         "domain": "",
         "tags": "tag",
         "created_at": "date_created created creation_date timestamp date",
@@ -73,9 +74,8 @@ COLUMNS = Columns(
         "secret_key": "",
         "disabled": "is_disabled banned disabled_at",
         "has_rules": "has_redirect_rules",
-        "ios_url": "ios apple",
-        "android_url": "android google",
-        "source": "",
+        "ios_url": "apple+slug",
+        "android_url": "google+slug",
     },
     required=["long_url"],
     groups=["meta", "visitsSummary"],
@@ -94,7 +94,6 @@ _SWITCHED_OFF = re.compile(
 )
 _DEBRIS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f]")
 _CLOCK_SLACK = timedelta(days=1)
-_PATH = re.compile(r"/[^?#*$^(\s]+")
 _APPS = {"ios_url": "iOS", "android_url": "Android"}
 _NO_FIGURE = re.compile(r"n\.?/?a\.?|#[A-Z/0]+[!?]?|[-\u2013\u2014?]|none|unknown", re.IGNORECASE)
 _MAX_NAMED = 10
@@ -104,18 +103,8 @@ def _is_set(mark: object) -> bool:
     return not is_empty(mark) and str(mark).strip().lower() not in ("false", "no", "0", "f")
 
 
-def _code_in(values: Values) -> str:
-    """`source` is a path in redirect lists, and elsewhere often the name of a channel."""
-    if code := cells.text(values.get("code"), "code"):
-        return unquote(code.strip("/"))
-    source = values.get("source")
-    return unquote(source.strip("/")) if isinstance(source, str) and _PATH.fullmatch(source) else ""
-
-
 def has_code(values: Values) -> bool:
-    if values.get("code") or values.get("short_url") or values.get("custom_link"):
-        return True
-    return bool(_code_in({"source": values.get("source")}))
+    return bool(values.get("code") or values.get("short_url") or values.get("custom_link"))
 
 
 def is_ours(values: Values) -> bool:
@@ -171,7 +160,7 @@ def _filled(values: Values, field: str) -> str:
 def short_links_of(values: Values) -> list[HostAndCode]:
     """Where the row's link answered, its main address first. Only that one may lack a code."""
     short_url, domain = _filled(values, "short_url"), _filled(values, "domain")
-    code = _code_in(values)
+    code = unquote(cells.text(values.get("code"), "code").strip("/"))
     # Our default domain has no name, so that its links follow the base URL of each install.
     host = host_of(domain) if domain and domain.upper() != "DEFAULT" else ""
     if short_url and not (code and (host or is_ours(values))):

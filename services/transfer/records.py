@@ -39,7 +39,10 @@ class Record(Struct, gc=False):
 
 
 class Columns:
-    """The names under which each of our fields may appear, the best one first."""
+    """The names under which each of our fields may appear, the best one first.
+
+    `name+other` counts only beside the column `other`, as elsewhere it may mean something else.
+    """
 
     def __init__(
         self, names: Mapping[str, str], required: Collection[str], groups: Sequence[str] = ()
@@ -47,7 +50,7 @@ class Columns:
         """The members of the JSON objects in `groups` count as columns, named `group.member`."""
         self.groups = groups
         self._names = {
-            field: [_plain(name) for name in (field, *others.split())]
+            field: [[*map(_plain, name.split("+"))] for name in (field, *others.split())]
             for field, others in names.items()
         }
         self._given, self.required = names, frozenset(required)
@@ -63,7 +66,7 @@ class Columns:
                 advice = "Write FIELD=COLUMN, such as code=Source. The fields are "
                 raise Invalid(advice, ", ".join(self._names), ".", field="columns")
             other.mapped[field] = column
-        first = {field: [_plain(name)] if name else [] for field, name in other.mapped.items()}
+        first = {field: [[_plain(name)]] if name else [] for field, name in other.mapped.items()}
         other._names = first | {f: names for f, names in self._names.items() if f not in first}
         return other
 
@@ -74,9 +77,10 @@ class Columns:
 
     def _places(self, header: tuple[str, ...]) -> dict[str, int]:
         free = {_plain(name): place for place, name in enumerate(header)}
-        found = {}
+        found, present = {}, set(free)
         for field, names in self._names.items():
-            if name := next((name for name in names if name in free), None):
+            fitting = (name for name, *beside in names if name in free and present >= {*beside})
+            if name := next(fitting, None):
                 found[field] = free.pop(name)
         return found
 

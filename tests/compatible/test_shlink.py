@@ -53,11 +53,13 @@ def test_links_and_their_rules(site, space):
         *({}, {"itemsPerPage": 1, "page": "2"}, {"searchTerm": "menu"}),
         *({"tags": ["a", "b"]}, {"tags": ["a", "b"], "tagsMode": "all"}, {"excludeTags": ["a"]}),
         *({"orderBy": {"field": "longUrl", "dir": "ASC"}}, {"endDate": "2020-01-01T00:00:00Z"}),
+        {"excludeMaxVisitsReached": True, "excludePastValidUntil": True},
+        {"startDate": "0001-01-01T00:00:00+01:00", "endDate": "9999-12-31T23:59:59Z"},
     ]
     pages = calls(site, space.api.secret, *(["listShortUrls", each] for each in questions))
     both = [other["shortCode"], code]
     assert [[link["shortCode"] for link in page["data"]] for page in pages] == [
-        *(both, [code], [code], both, [code], both[:1], both[::-1], [])
+        *(both, [code], [code], both, [code], both[:1], both[::-1], [], both, both)
     ]
     assert (pages[1]["pagination"]["pagesCount"], pages[1]["pagination"]["totalItems"]) == (2, 2)
 

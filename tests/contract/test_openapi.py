@@ -19,7 +19,7 @@ def before_call(context, case, kwargs):
     # Hopcount must call no address that was generated.
     if isinstance(case.body, dict):
         case.body.pop("check_destinations", None)
-        if "/webhooks" in case.path and "url" in case.body:
+        if case.path.endswith("/service") or ("/webhooks" in case.path and "url" in case.body):
             case.body["url"] = "{receiver}"
 """
 

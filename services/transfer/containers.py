@@ -15,7 +15,7 @@ import msgspec
 
 from schemas.problems import TooLarge, Unreadable
 from services.spreadsheet import BOM, escape
-from services.transfer.records import MAX_LINE, Columns
+from services.transfer.records import MAX_DEPTH, MAX_LINE, Columns
 
 MAX_UNPACKED = 1024**3
 _MAX_SHARED_TEXT = 128 * 1024**2  # A workbook's texts are all held in memory.
@@ -143,8 +143,8 @@ def _write_items(path: Path, columns: Columns, into: IO[bytes]) -> None:
                 if not depth:
                     into.write(msgspec.json.encode(item.value) + b"\n")
                     item, start = ijson.ObjectBuilder(), file.tell()
-                elif file.tell() - start > MAX_LINE:
-                    raise TooLarge(f"An item is longer than {MAX_LINE:,} characters.")
+                elif depth > MAX_DEPTH or file.tell() - start > MAX_LINE:
+                    raise TooLarge(f"An item is too deep, or longer than {MAX_LINE:,} characters.")
             deque(events, 0)  # A second document after it is a fault, not something to leave out.
         except (ijson.JSONError, ValueError, RecursionError) as error:
             cause = str(error).partition("\n")[0][:100]

@@ -100,7 +100,7 @@ _MAX_NAMED = 10
 
 
 def _is_set(mark: object) -> bool:
-    return not is_empty(mark) and str(mark).strip().lower() not in ("false", "no", "0", "f")
+    return not is_empty(mark) and str(mark).strip().lower() not in ("false", "no", "0", "0.0")
 
 
 def has_code(values: Values) -> bool:

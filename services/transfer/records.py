@@ -18,7 +18,7 @@ HEAD_LINES = 50  # How far down the header may be.
 
 _HEAD_WIDTH = 20_000
 _MAX_UNREAD = 20
-_MAX_DEPTH = 32
+MAX_DEPTH = 32
 _DELIMITERS = ",;\t|"
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _SAVE_AS_UTF8 = "Save it as CSV UTF-8, or unpack it if it is compressed."
@@ -135,7 +135,7 @@ class JsonLines:
             members = _OBJECT.decode(text)
         except (ValueError, RecursionError) as error:
             return Record(number, fault=f"This line is not one JSON object: {error}.")
-        if text.count("[") + text.count("{") > _MAX_DEPTH and _is_deep(members):
+        if text.count("[") + text.count("{") > MAX_DEPTH and _is_deep(members):
             return Record(number, fault="This line is nested too deeply.")
         for name in self._columns.groups:
             if isinstance(group := members.get(name), dict):
@@ -153,7 +153,7 @@ class JsonLines:
         return Record(number, values, rest=members)
 
 
-def _is_deep(value: object, levels: int = _MAX_DEPTH) -> bool:
+def _is_deep(value: object, levels: int = MAX_DEPTH) -> bool:
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return not levels or any(_is_deep(each, levels - 1) for each in inner)
 

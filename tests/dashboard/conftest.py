@@ -25,7 +25,8 @@ def site(tmp_path_factory):
         "198.51.100.0/24": record("GB", "England", "Leeds"),
         "203.0.113.0/24": record("MT"),
     }
-    with Install(folder, WORKERS=1, GEOIP_DB=write(folder / "geo.mmdb", places)) as install:
+    settings = {"GEOIP_DB": write(folder / "geo.mmdb", places), "OUTBOUND_NETWORKS": "127.0.0.1"}
+    with Install(folder, WORKERS=1, **settings) as install:
         install.start().api.ok("POST", "/domains", {"name": "go.example.org"})
         yield install
         assert "Traceback" not in install.log, install.log

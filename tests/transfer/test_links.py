@@ -158,6 +158,7 @@ def test_our_export_loses_nothing(hop, spare, own, kind):
     generated = hop.shorten(URL, title=own("generated"))["code"]
     load(hop.api, f"code,url,clicks\n{own('counted')},{URL},17\n")
     assert hop.visit(own("once")).status_code == 302
+    hop.counted(own("once"), 1)
     hop.api.ok("PATCH", f"/urls/{own('old')}", {"custom_alias": own("new")})
     hop.api.ok("POST", f"/urls/{own('blocked')}/block", {"reason": "phishing"})
     hop.api.ok("DELETE", f"/urls/{own('deleted')}")
@@ -171,6 +172,8 @@ def test_our_export_loses_nothing(hop, spare, own, kind):
 
     def kept(install):
         rows = [row for row in exported(install.api) if own("") in json.dumps(row)]
+        for row in rows:
+            row["imported_clicks"] += row.pop("clicks")
         return [{**row, "short_url": None} for row in rows]
 
     assert kept(spare) == kept(hop)

@@ -69,7 +69,7 @@ def test_an_alias_of_several_segments(hop, own):
 
 def test_what_was_closed_stays_closed(hop, own):
     polr = "short_url,long_url,secret_key,is_disabled\n"
-    polr += f"{own('off')},{URL},,1\n{own('secret')},{URL},x9,0\n{own('on')},{URL},,0\n"
+    polr += f"{own('off')},{URL},,1\n{own('secret')},{URL},x9,0\n{own('on')},{URL},,0.0\n"
     result = load(hop.api, polr)
     assert figures(result) == (1, 0, [2, 3])
     assert "disabled" in reasons(result)[2] and "secret key" in reasons(result)[3]

@@ -85,10 +85,9 @@ def test_a_stopped_install_moves_to_the_cluster(saved, servers, tmp_path):
         # The HEAD that was left in the spool is the only difference.
         *feed, spooled = seen["feed"]
         assert feed == view["feed"] and spooled["code"] == "busy" and spooled["bot"]
-        for report in (seen["all"], view["all"]):
-            report["by"] = {name: each for name, each in report["by"].items() if "bot" not in name}
-        view["all"]["series"][-1]["bots"] += 1
-        assert seen["all"] == view["all"] | {"bots": view["all"]["bots"] + 1}
+        assert sum(each["bots"] for each in seen["all"]["series"]) == view["all"]["bots"] + 1
+        assert seen["all"]["bots"] == view["all"]["bots"] + 1
+        assert _of_people(seen["all"]) == _of_people(view["all"])
 
         # The click has Kafka and two agents ahead of it when the download is asked for.
         target.visit("busy")
@@ -137,3 +136,9 @@ def test_only_a_stopped_install_hands_on_a_salt_and_only_one(saved):
     [(day, salt, _)] = rows(members(name=saved.stopped), "salts")
     assert b64decode(salt) == saved.salts[day] and len(saved.salts) > 1
     assert "--no-salt" in saved.stopped_output
+
+
+def _of_people(report):
+    by = {name: rows for name, rows in report["by"].items() if "bot" not in name}
+    series = [each | {"bots": None} for each in report["series"]]
+    return report | {"by": by, "series": series, "bots": None}

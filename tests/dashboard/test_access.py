@@ -104,7 +104,7 @@ def test_a_read_key_changes_nothing(site, new_key):
         assert closed == {
             *(f"/links/{page}" for page in ("new", f"{link['id']}/edit", f"{link['id']}/handover")),
             *("/import", "/handover", "/shares", "/keys", "/people", "/workspaces", "/audit"),
-            *("/abuse", "/webhooks", "/webhooks/1"),
+            *("/abuse", "/webhooks", "/webhooks/1", f"/images/{'0' * 32}"),
         }
         assert "Shorten" not in text_of(reader.get("/"))
 

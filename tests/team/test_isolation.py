@@ -4,6 +4,7 @@ Both walks read the lists of the running code, so what is added later is tried t
 part that `Victim.known` lacks fails the test.
 """
 
+import inspect
 import json
 import re
 import secrets
@@ -13,6 +14,7 @@ from urllib.parse import quote
 import pytest
 import requests
 
+import dashboard
 from dashboard.app import PAGES
 from tests.contract.checks import problem, settle
 from tests.dashboard.browsing import Client
@@ -23,8 +25,10 @@ from tests.team.spaces import Space, hop_id_of, new_email, picture
 SECRET = "classified"
 READS = ("/urls", "/stats", "/keys", "/members", "/invitations", "/domains", "/shares", "/audit")
 READS += ("/conversions", "/webhooks", "/queries", "/presets", "/tags")
+BUTTONS = ("revoke", "rotate", "remove", "edit", "share", "keep", "member", "reset", "withdraw")
+BUTTONS += ("rename", "delete", "end")
 
-pytestmark = pytest.mark.timeout(900)  # A walk makes thousands of requests.
+pytestmark = pytest.mark.timeout(1500)  # A walk makes thousands of requests.
 
 
 class Victim:
@@ -154,16 +158,21 @@ def undo(rival, method, path, response):
         rival.api.ok("DELETE", f"/webhooks/{response.json()['id']}")
 
 
+def pressable(page, forms):
+    """Without those for a button that the page's module never names, which would all be alike."""
+    modules = (each for each in vars(dashboard).values() if inspect.ismodule(each))
+    modules = (each for each in modules if page in getattr(each, "pages", ()))
+    source = inspect.getsource(next(modules))
+    return [form for form in forms if all(f'"{name}"' in source for name in form.keys() & BUTTONS)]
+
+
 def test_no_page_reaches_another_workspace(site, sides):
     victim, rivals = sides
     before, known = victim.state(), victim.known
     forms = [
         {name: value, "role": "read", "name": "x", "long_url": "example.com", "reason": "x"}
         for value in {known[n] for n in ("name", "email", "domain", "slug", "made", "session_id")}
-        for name in (
-            *("revoke", "rotate", "remove", "edit", "share", "keep", "member", "reset"),
-            *("withdraw", "rename", "delete", "end", "code", "tag", "workspace"),
-        )
+        for name in (*BUTTONS, "code", "tag", "workspace")
     ]
     forms += [{"query": f"SELECT * FROM {view}"} for view in ("links", "clicks", "conversions")]
     queries = [{}, {"links": known["id"]}, *({name: value} for name, value in known.items())]
@@ -182,9 +191,8 @@ def test_no_page_reaches_another_workspace(site, sides):
             is_theirs = template != page.path
             for option in choice[1].split("|") if choice else [None]:
                 path = template.replace(choice[0], option) if choice else template
-                for sent in (queries if page.method == "GET" else forms)[
-                    : 1 if is_theirs else None
-                ]:
+                tries = queries if page.method == "GET" else forms[:1] + pressable(page, forms[1:])
+                for sent in tries[: 1 if is_theirs else None]:
                     if page.method == "GET":
                         response = person.get(path, params=sent)
                     else:

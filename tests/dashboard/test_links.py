@@ -118,6 +118,7 @@ def test_the_full_form_keeps_what_was_typed_through_errors(page, site):
     create.click()
     expect(page.get_by_text("go.example.org/메뉴🍕")).to_be_visible()
 
+    campaign = "?utm_campaign=spring%20%26%20summer"
     expected = {
         "long_url": "https://example.com/?a=b%2Fc+d&utm_campaign=spring%20%26%20summer#top",
         "title": "Spring",
@@ -129,15 +130,15 @@ def test_the_full_form_keeps_what_was_typed_through_errors(page, site):
         "redirect_status": 307,
         "rules": [
             {
-                "url": "https://example.de/",
+                "url": f"https://example.de/{campaign}",
                 "countries": ["DE"],
                 "devices": ["mobile"],
                 "tz": page.evaluate("Intl.DateTimeFormat().resolvedOptions().timeZone"),
             },
             {
                 "split": [
-                    {"url": "https://example.com/a"},
-                    {"url": "https://example.com/b", "weight": 3},
+                    {"url": f"https://example.com/a{campaign}"},
+                    {"url": f"https://example.com/b{campaign}", "weight": 3},
                 ],
                 "tz": page.evaluate("Intl.DateTimeFormat().resolvedOptions().timeZone"),
             },
@@ -305,11 +306,11 @@ def test_keys_domains_abuse_and_sql(page, site):
     eventually(lambda: site.visit(link["code"]).status_code, 410)
 
     page.goto(f"{site.api_url}/sql")
-    page.get_by_label("Query").fill("SELECT * FROM system.tables")
+    page.get_by_label("Query", exact=True).fill("SELECT * FROM system.tables")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_label("Query")).to_have_attribute("aria-invalid", "true")
-    expect(page.get_by_label("Query")).to_have_value("SELECT * FROM system.tables")
-    page.get_by_label("Query").fill("SELECT '=1+<b>' AS text, [1, 2] AS list, NULL AS nothing")
+    expect(page.get_by_label("Query", exact=True)).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_label("Query", exact=True)).to_have_value("SELECT * FROM system.tables")
+    page.get_by_label("Query", exact=True).fill("SELECT '=1+<b>' AS text, [1, 2] AS list, NULL AS nothing")
     page.get_by_role("button", name="Run", exact=True).click()
     expect(page.get_by_role("cell")).to_have_text(["=1+<b>", "[1,2]", "NULL"])
     with page.expect_download() as download:

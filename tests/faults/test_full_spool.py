@@ -41,7 +41,7 @@ def accounts_for_every_click(load, dropped):
     assert not load.other_statuses and not load.in_flight
     assert set(stored.values()) == {1}
     assert len(stored) + dropped == len(load.answered)
-    eventually(lambda: load.rig.stats(load.code).get("lost", {}).get("hits"), dropped)
+    eventually(lambda: (load.rig.stats(load.code)["lost"] or {}).get("hits"), dropped)
 
 
 def every_figure_says_so(rig, code, untouched):
@@ -58,13 +58,13 @@ def every_figure_says_so(rig, code, untouched):
     )
     assert note in rig.api.get(f"/urls/{code}/stats?format=csv").text
     assert "hits are missing" in rig.run("sql", "SELECT count() FROM clicks").stderr
-    assert "lost" in rig.api.ok("GET", "/stats")
+    assert rig.api.ok("GET", "/stats")["lost"]
     with Client(rig) as browser:
         link = browser.sign_in(rig.key) and rig.api.ok("GET", f"/urls/{code}")["id"]
         for part in (f"/links/{link}/live", f"/links/{link}/overview", f"/counts?links={link}"):
             assert "at least" in text_of(browser.get(part))
     for unaffected in (rig.stats(untouched), rig.stats(code, to="2020-01-01")):
-        assert "lost" not in unaffected and "missing" not in str(unaffected.get("notes"))
+        assert not unaffected.get("lost") and "missing" not in str(unaffected.get("notes"))
     assert rig.live(untouched)["complete"]
 
 

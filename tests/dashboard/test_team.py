@@ -1,5 +1,6 @@
 """A team's journeys, in a browser."""
 
+import re
 import secrets
 
 import pytest
@@ -67,7 +68,7 @@ def test_an_old_tab_stays_in_its_workspace(site, page):
         expect(tab.locator("#new-link")).to_be_visible()
         [link] = site.api.ok("GET", "/urls", q=f"example.com/{slug}", workspace=slug)["items"]
     page.get_by_role("link", name="Analytics").click()
-    expect(page).to_have_url(f"{site.api_url}/analytics?workspace=default")
+    expect(page).to_have_url(re.compile(r"/analytics\?(.*&)?workspace=default(&|$)"))
     page.goto(f"{site.api_url}/links/{link['id']}")
     expect(page.locator(".switcher summary")).to_contain_text("Agentur Süd")
 

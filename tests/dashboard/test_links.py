@@ -310,7 +310,9 @@ def test_keys_domains_abuse_and_sql(page, site):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_label("Query", exact=True)).to_have_attribute("aria-invalid", "true")
     expect(page.get_by_label("Query", exact=True)).to_have_value("SELECT * FROM system.tables")
-    page.get_by_label("Query", exact=True).fill("SELECT '=1+<b>' AS text, [1, 2] AS list, NULL AS nothing")
+    page.get_by_label("Query", exact=True).fill(
+        "SELECT '=1+<b>' AS text, [1, 2] AS list, NULL AS nothing"
+    )
     page.get_by_role("button", name="Run", exact=True).click()
     expect(page.get_by_role("cell")).to_have_text(["=1+<b>", "[1,2]", "NULL"])
     with page.expect_download() as download:

@@ -7,7 +7,6 @@ import msgspec
 
 from links import codes
 from schemas.link import Link
-from schemas.workspace import owner_id
 
 # Stored codes follow from these names, values and their order, so none of it may ever change.
 # A field that a link gains later stays out: a file that has it would be imported twice.
@@ -29,7 +28,7 @@ _IGNORED = {
 def derived_code(link: Link, attempt: int, secret: bytes) -> str:
     """`attempt` counts from 0, and gives another code where one is taken."""
     row = {name: getattr(link, name) for name in _FIELDS} | _IGNORED
-    row["created_by"] = owner_id(link.workspace, "admin")  # Whoever imports it.
+    row["created_by"] = link.owner_id
     content = msgspec.json.encode(["imported link", attempt, row])
     number = int.from_bytes(hmac.digest(secret, content, "sha256"))
     return codes.code_for(number % codes.SPACE, secret)

@@ -79,6 +79,7 @@ class _Row(Struct, gc=False):
     names: Sequence[ShortName] = ()  # Once the link is checked and has a code.
     ours: bool = False  # From our own export.
     attempt: int = 0  # Above 0, the file gave no code, and this is the nth made for it.
+    stored_as: ShortName | None = None  # If release 0.1 imported it, whose codes were by key.
 
 
 class _Holder(Struct, frozen=True, array_like=True, gc=False):
@@ -266,12 +267,17 @@ class _Run:
             rows += await self._store(new)
 
     def _coded(self, row: _Row) -> _Row:
-        code = derived_code(row.link, row.attempt, self._stores.secret)
-        link = replace(row.link, code=code, custom=False)
-        return _Row(row.line, link, link.short_names(), row.ours, row.attempt + 1)
+        """Its code is the same whoever imports it."""
+        anyones, secret = replace(row.link, created_by="admin"), self._stores.secret
+        link = replace(row.link, code=derived_code(anyones, row.attempt, secret), custom=False)
+        coded = _Row(row.line, link, link.short_names(), row.ours, row.attempt + 1)
+        if anyones != row.link:
+            coded.stored_as = link.domain, derived_code(row.link, row.attempt, secret)
+        return coded
 
     async def _holders(self, rows: Sequence[_Row]) -> dict[ShortName, _Holder]:
         wanted = [name for row in rows for name in row.names]
+        wanted += (row.stored_as for row in rows if row.stored_as)
         stored = await links_at(self._stores.database, wanted)
         held = {name: _Holder.of(link) for name, link in stored.items()}
         if self._rehearsal:
@@ -287,7 +293,10 @@ class _Run:
         new, again = [], []
         for row in rows:
             link, names = row.link, row.names
-            if not (holder := next(filter(None, map(held.get, names)), None)):
+            earlier = row.stored_as and held.get(row.stored_as)
+            if earlier and (earlier.edited or earlier.long_url == link.long_url):
+                self.skipped += 1
+            elif not (holder := next(filter(None, map(held.get, names)), None)):
                 held |= dict.fromkeys(names, _Holder.of(link))
                 new.append(row)
             elif not (conflict := _conflict(link, held)) or (

@@ -96,8 +96,11 @@ def test_a_stopped_install_moves_to_the_cluster(saved, servers, tmp_path):
         assert set(hits(ours)) > set(hits(theirs)) and len(hits(ours)) == len(hits(theirs)) + 1
         target.run("backup", tmp_path / "cluster.tar.gz")
         ours = members(name=tmp_path / "cluster.tar.gz")
-        for table in snapshot.COLUMNS.keys() - {"install", "keys", "salts"}:
+        for table in snapshot.COLUMNS.keys() - {"install", "keys", "salts", "audit"}:
             assert rows(ours, table) == rows(theirs, table)
+        [added] = [row for row in rows(ours, "audit") if row not in rows(theirs, "audit")]
+        assert "key.created" in added  # The new install's own first key.
+        assert len(rows(ours, "audit")) == len(rows(theirs, "audit")) + 1
         [our_install], [their_install] = records(ours, "install"), records(theirs, "install")
         set_anew = {"revision", "edited", "trimmed", "server", "next_number"}
         for column in our_install.keys() - set_anew:

@@ -159,7 +159,8 @@ async def test_replicated_tables_are_accepted_and_a_cut_off_one_is_waited_for(co
                 alone = re.sub(" ON CLUSTER '.*?'", "", statement)
                 if ".erasures_local" in alone:
                     alone = alone.replace("{shard}", "both")  # So that one has two replicas.
-                barred = "READ_ONLY|workspace"  # Or it needs the column that could not be added.
+                # A read-only table takes no change, and so lacks the column that an index needs.
+                barred = "READ_ONLY|Cannot assign mutation|workspace"
                 writes = re.match(r"\s*ALTER TABLE \S*stored_\w+_local ", alone)
                 for holder in ch.holders:
                     with pytest.raises(Refused, match=barred) if writes else nullcontext():

@@ -1,6 +1,7 @@
 """The application on the API port."""
 
 from functools import cache
+from typing import Any
 
 from aiohttp import web
 
@@ -44,6 +45,15 @@ ENDPOINTS = [
 ]
 
 
+@cache
+def openapi_document() -> dict[str, Any]:
+    return specification(ENDPOINTS)
+
+
+async def _openapi(request: web.Request) -> web.Response:
+    return json_response(openapi_document())
+
+
 async def _safe_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers.setdefault("Cache-Control", "no-store")
@@ -62,16 +72,11 @@ async def _allow_certificate(request: web.Request) -> web.Response:
 
 
 def create_app(services: Services, processes: Probed, dashboard_url: str | None) -> web.Application:
-    spec = cache(lambda: specification(ENDPOINTS))
-
-    async def openapi(request: web.Request) -> web.Response:
-        return json_response(spec())
-
     app = web.Application(middlewares=[preflights, problems], client_max_size=MAX_BODY)
     app[SERVICES], app[DASHBOARD_URL] = services, dashboard_url or ""
     app.on_response_prepare.append(_safe_headers)
     app.on_response_prepare.append(allow_reading)
-    app.router.add_get(f"{PREFIX}/openapi.json", openapi)
+    app.router.add_get(f"{PREFIX}/openapi.json", _openapi)
     app.router.add_get("/tls/allowed", _allow_certificate)
     app.add_routes(compatible_routes(processes))
     app.add_routes(web.route(each.method, each.path, each.serve) for each in ENDPOINTS)

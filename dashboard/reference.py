@@ -1,13 +1,11 @@
 """The API's reference, drawn from its OpenAPI document."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 from aiohttp import web
 
-from api.app import ENDPOINTS
-from api.openapi import specification
+from api.app import openapi_document
 from dashboard.pages import Pages
 from dashboard.rendering import html
 
@@ -30,11 +28,6 @@ def _words(schema: Mapping[str, Any]) -> list[tuple[str, bool]]:
     return [(" ".join([schema.get("format") or schema.get("type") or "anything", *limits]), False)]
 
 
-@cache
-def _specification() -> dict[str, Any]:
-    return specification(ENDPOINTS)
-
-
 @pages.open("GET /reference")
 async def reference(request: web.Request) -> web.Response:
-    return html("reference", 200, spec=_specification(), words=_words, viewer=None)
+    return html("reference", 200, spec=openapi_document(), words=_words, viewer=None)

@@ -5,6 +5,7 @@ import hmac
 import shutil
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import IO, Annotated, Any
 
 import msgspec
@@ -94,7 +95,7 @@ class Puller:
     async def _get(self, path: str, query: Mapping[str, object]) -> Any:
         url = URL(str(self._base).rstrip("/") + path, encoded=True)
         url = url.with_query({name: str(value) for name, value in query.items()})
-        file = self.folder / hmac.digest(b"", str(url).encode(), "sha256").hex()
+        file = self.folder / sha256(str(url).encode()).hexdigest()
         if file.name in self._asked:
             raise ValueError("Its pages go in a circle.")
         self._asked.add(file.name)

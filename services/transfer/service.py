@@ -7,7 +7,7 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, Literal, TypeVar
 
 from msgspec.structs import replace
 
@@ -28,6 +28,8 @@ from services.transfer.link_export import export_links
 from services.transfer.link_import import ImportOptions, ImportSummary, import_links
 from services.transfer.link_rows import host_and_code
 from services.transfer.pulling import Puller, Source
+
+T = TypeVar("T")
 
 
 def _refused(named: str) -> tuple[str, str]:
@@ -78,7 +80,7 @@ class TransferService:
                 return done
             return await self._with_clicks(caller, options, done, path, progress)
 
-        return await self._run(caller, options, work, progress)
+        return await self._run(caller, "links", options, work, progress)
 
     async def pull(
         self,
@@ -112,20 +114,21 @@ class TransferService:
         self._pulling.add(puller.folder)
         try:
             options = replace(options, name=options.name or source.service.capitalize())
-            return await self._run(caller, options, work, progress)
+            return await self._run(caller, "links", options, work, progress)
         finally:
             self._pulling.remove(puller.folder)
 
     async def _run(
         self,
         caller: Caller,
-        options: ImportOptions,
-        work: Callable[[Progress | None], Awaitable[ImportSummary]],
+        kind: Literal["links", "clicks"],
+        options: ImportOptions | ClickOptions,
+        work: Callable[[Progress | None], Awaitable[T]],
         progress: Progress | None,
-    ) -> ImportSummary:
+    ) -> T:
         if options.dry_run:
             return await work(progress)
-        return await self._jobs.run(caller, "links", options.name, work, progress)
+        return await self._jobs.run(caller, kind, options.name, work, progress)
 
     async def _with_clicks(
         self,
@@ -161,9 +164,7 @@ class TransferService:
     ) -> ClickSummary:
         caller.require("write")
         work = partial(import_clicks, self._stores, caller, path, options)
-        if options.dry_run:
-            return await work(progress)
-        return await self._jobs.run(caller, "clicks", options.name, work, progress)
+        return await self._run(caller, "clicks", options, work, progress)
 
     async def jobs(self, caller: Caller) -> list[ImportJob]:
         caller.require("write")

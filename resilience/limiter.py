@@ -7,18 +7,18 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from hashlib import blake2b
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
-from limits.aio.storage import MemoryStorage, RedisStorage
+from limits.aio.storage import MemoryStorage
 from limits.aio.strategies import FixedWindowRateLimiter
-from redis import RedisError
 
 from resilience.batching import Batcher
-from resilience.breaker import Breaker
 from resilience.rates import parse_rate
-from resilience.redis_client import RedisClient
 from schemas.problems import SlowDown
+
+if TYPE_CHECKING:
+    from resilience.shared_limits import SharedLimits
 
 T = TypeVar("T")
 _Account = tuple[str, str]  # A rate, and the name that it is counted under.
@@ -26,25 +26,12 @@ _Account = tuple[str, str]  # A rate, and the name that it is counted under.
 _MAX_BATCH = 1000
 
 
-class _SharedStorage(RedisStorage):
-    """Uses our client. The library's own would have to be told whether Redis is a cluster."""
-
-    def __init__(self, redis: RedisClient) -> None:
-        self._redis = redis
-        super().__init__("async+redis://", implementation="redispy", key_prefix="hopcount:limits")
-
-    def configure_bridge(self) -> None:
-        self.bridge.connection_getter = lambda _: self._redis  # type: ignore[attr-defined]
-
-
 class Limiter:
-    def __init__(self, secret: bytes, redis: RedisClient | None = None) -> None:
-        self._secret = secret
+    def __init__(self, secret: bytes, shared: "SharedLimits | None" = None) -> None:
+        self._secret, self._shared = secret, shared
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
-        self._breaker = Breaker("shared rate limits", RedisError)
         self._singles = Batcher(self._spend_singles, _MAX_BATCH)
         self._local = FixedWindowRateLimiter(MemoryStorage())
-        self._shared = FixedWindowRateLimiter(_SharedStorage(redis)) if redis else None
 
     async def spend(self, rate: str, what: str, who: str, cost: int = 1) -> None:
         """Raises SlowDown if `who` cannot afford `cost` more. A cost of 0 only asks."""
@@ -73,7 +60,7 @@ class Limiter:
     ) -> T:
         answer = None
         if self._shared:
-            answer = await self._breaker.call(question, self._shared, account, cost)
+            answer = await self._shared.breaker.call(question, self._shared, account, cost)
         return await question(self._local, account, cost) if answer is None else answer
 
     @asynccontextmanager

@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING
 
 from database.connection import Database
 from hopcount.runtime.data_folder import DataFolder
-from hopcount.runtime.redis_clients import open_redis
 from hopcount.sentinel_url import SentinelUrl
 from hopcount.settings import Settings
-from resilience.redis_client import RedisClient
 from schemas.problems import Invalid
 from spool.shipper import Deliver, Shipper
 from visitors.addresses import Proxies
@@ -21,6 +19,8 @@ from visitors.salts import Salts
 if TYPE_CHECKING:
     from clickhouse.connection import ClickHouse
     from redirect.origin import Origin
+    from resilience.redis_client import RedisClient
+    from resilience.shared_limits import SharedLimits
     from streams.counters import Counters
     from streams.dead_letters import DeadLetters
     from streams.enrichment import Enricher
@@ -53,22 +53,37 @@ class Backends(AsyncExitStack):
         return replica
 
     @cached_property
-    def redis(self) -> RedisClient | None:
-        url = self.settings.redis_url
-        return open_redis(url, self._redis_seconds, self) if url else None
+    def redis(self) -> "RedisClient | None":
+        if not (url := self.settings.redis_url):
+            return None
+        from hopcount.runtime.redis_clients import open_redis
+
+        return open_redis(url, self._redis_seconds, self)
 
     @cached_property
-    def redis_replica(self) -> RedisClient | None:
+    def redis_replica(self) -> "RedisClient | None":
         """For reads that may lag. It falls back on the leader while there is no replica."""
         if not isinstance(url := self.settings.redis_url, SentinelUrl):
             return None
+        from hopcount.runtime.redis_clients import open_redis
+
         return open_redis(url, self._redis_seconds, self, replica=True)
 
     @cached_property
+    def shared_limits(self) -> "SharedLimits | None":
+        if not self.redis:
+            return None
+        from resilience.shared_limits import SharedLimits
+
+        return SharedLimits(self.redis)
+
+    @cached_property
     def counters(self) -> "Counters | None":
+        if not self.redis:
+            return None
         from streams.counters import Counters
 
-        return Counters(self.redis) if self.redis else None
+        return Counters(self.redis)
 
     @cached_property
     def kafka(self) -> "Kafka | None":

@@ -4,7 +4,6 @@ import asyncio
 
 from hopcount.runtime.backends import Backends
 from links.screening.blocklist import Blocklist
-from links.screening.safe_browsing import ORIGIN, SafeBrowsing
 from links.screening.screen import Screen
 from schemas.problems import Invalid, Unreadable
 
@@ -21,6 +20,8 @@ async def open_screen(backends: Backends) -> Screen:
         return Screen(blocklists)
     if not (key.isascii() and key.isprintable()):
         raise Invalid("HOPCOUNT_SAFE_BROWSING_KEY must be one line of visible ASCII characters.")
+    from links.screening.safe_browsing import ORIGIN, SafeBrowsing
+
     google = SafeBrowsing(key, settings.safe_browsing_url or ORIGIN)
     backends.push_async_callback(google.close)
     return Screen(blocklists, google)

@@ -5,17 +5,20 @@ import math
 import time
 from collections import deque
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from links.routing.disk_cache import MAX_ROUTES, DiskCache
 from links.routing.memory_cache import MemoryCache
 from links.routing.routes import RouteSource
-from links.routing.shared_cache import SharedCache
 from resilience.outages import Outage
 from schemas.domain import Domain
 from schemas.problems import Unavailable
 from schemas.routing import News, Standing
+
+if TYPE_CHECKING:
+    from links.routing.shared_cache import SharedCache
 
 POLL_SECONDS = 0.25
 CURRENT_SECONDS = 2  # A worker that says it is current has applied every edit older than this.
@@ -29,7 +32,7 @@ class Follower:
         self,
         source: RouteSource,
         max_bytes: int,
-        shared: SharedCache | None = None,
+        shared: "SharedCache | None" = None,
         disk: DiskCache | None = None,
     ) -> None:
         self.source, self.shared, self.disk = source, shared, disk

@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from links.screening.blocklist import Blocklist
 from links.screening.canonical import Canonical, canonical
-from links.screening.safe_browsing import SafeBrowsing
 from schemas.problems import Invalid
+
+if TYPE_CHECKING:
+    from links.screening.safe_browsing import SafeBrowsing
 
 
 def listed_destination(url: str, reason: str, field: str) -> Invalid:
@@ -16,7 +19,7 @@ def listed_destination(url: str, reason: str, field: str) -> Invalid:
 
 class Screen:
     def __init__(
-        self, blocklists: Sequence[Blocklist] = (), google: SafeBrowsing | None = None
+        self, blocklists: Sequence[Blocklist] = (), google: "SafeBrowsing | None" = None
     ) -> None:
         self.blocklists, self.google = blocklists, google
 

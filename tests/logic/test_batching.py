@@ -4,6 +4,7 @@ import pytest
 
 from resilience.batching import Batcher, Refills
 from resilience.limiter import Limiter
+from resilience.shared_limits import SharedLimits
 from resilience.redis_client import RedisClient
 from schemas.problems import SlowDown, Unavailable
 
@@ -59,7 +60,7 @@ def redis_url(shape):
 
 async def test_calls_that_arrive_together_are_limited_as_if_in_turn(redis_url, tmp_path):
     redis = redis_url and RedisClient.from_url(redis_url)
-    limiter = Limiter(b"secret", redis)
+    limiter = Limiter(b"secret", redis and SharedLimits(redis))
 
     async def passed(callers):
         calls = (limiter.spend("5/hour", str(tmp_path), who) for who in callers)

@@ -78,7 +78,7 @@ async def run(child: Child) -> None:
         database, history = stores.database, stores.history
         purgers = [CdnPurger(database, url) for url in settings.cdn_urls]
         health = Health(stores, backends.locator, child.processes.waiting, purgers)
-        limiter = Limiter(child.secret, backends.redis)
+        limiter = Limiter(child.secret, backends.shared_limits)
         options = Options(backends.proxies, settings.create_rate, settings.api_key, settings.sso)
         services, webhooks = create_services(stores, health, screen, limiter, options)
         backends.push_async_callback(webhooks.close)

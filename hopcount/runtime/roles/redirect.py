@@ -19,7 +19,6 @@ from links.routing.follower import Follower
 from links.routing.ledger import StoredLedger
 from links.routing.resolver import Resolver
 from links.routing.routes import RouteSource, StoredRoutes
-from links.routing.shared_cache import SharedCache
 from links.screening import abuse
 from redirect.files import FindImage, Images
 from redirect.front import Front
@@ -62,19 +61,24 @@ async def _watch_proxies(reader: VisitReader, warn: Job, public: bool) -> None:
 
 async def work(child: Child, backends: Backends, upstream: Upstream, *, on_disk: bool) -> None:
     settings, secret, redis = child.settings, child.secret, backends.redis
-    namespace = f"hopcount:{sha256(secret).hexdigest()[:8]}"
+    shared = None
+    if redis:
+        from links.routing.shared_cache import SharedCache  # Its driver takes 7 MB.
+
+        namespace = f"hopcount:{sha256(secret).hexdigest()[:8]}"
+        shared = SharedCache(redis, namespace, backends.redis_replica)
     folder, limit = backends.folder, settings.spool_mb and settings.spool_mb * MIB
     follower = Follower(
         upstream.routes,
         settings.cache_mb * MIB,
-        SharedCache(redis, namespace, backends.redis_replica) if redis else None,
+        shared,
         DiskCache(folder.routes) if on_disk else None,
     )
     replica = backends.replica
     resolver = Resolver(follower, StoredRoutes(replica, _REPLICA_SECONDS) if replica else None)
     spool = SpoolWriter(folder.spool, limit, LossRecorder(folder.losses))
     reader, recorder = VisitReader(backends.proxies), Recorder(spool)
-    limiter = Limiter(secret, redis)
+    limiter = Limiter(secret, backends.shared_limits)
     options = OptionHandler(
         recorder, Caps(upstream.ledger), PasswordCheck(limiter), settings.geo_file, follower
     )

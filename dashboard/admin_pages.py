@@ -5,7 +5,6 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
-from dashboard.link_form import instant
 from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.abuse import AbuseListing, Review
@@ -13,7 +12,6 @@ from schemas.decoding import from_text
 from schemas.domain import APP_FILES, TARGETS, DomainPatch, NewDomain
 from schemas.key import IssuedKey, NewKey, Rotation
 from schemas.problems import Conflict, Invalid, NotFound, Problem, Taken
-from schemas.stats import parse_zone
 
 pages = Pages()
 
@@ -32,8 +30,7 @@ async def change_keys(call: PageCall) -> web.Response:
         if "revoke" in form:
             await service.revoke(call.caller, form["revoke"])
             return see(url("/keys", done="revoked"))
-        zone = parse_zone(form.get("zone", "UTC"))
-        expiry = instant(form.get("expires_at", ""), zone, "expires_at")
+        expiry = call.instant("expires_at")
         if "rotate" in form:
             issued = await service.rotate(call.caller, form["rotate"], Rotation(expiry))
         else:

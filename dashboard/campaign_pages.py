@@ -8,18 +8,16 @@ from markupsafe import Markup
 
 from api.bodies import attachment, read_body, send_download
 from dashboard.history_pages import new_owners
-from dashboard.link_form import instant, items_in
+from dashboard.link_form import items_in
 from dashboard.pages import LINK, PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.decoding import from_text
 from schemas.image import MAX_UPLOAD
-from schemas.link import Batch, Selection, TagPatch
+from schemas.link import Batch, Listing, Selection, TagPatch
 from schemas.problems import Conflict, NotFound, Problem
 from schemas.saved import NewPreset
-from schemas.stats import parse_zone
 from services import qr
 from services.downloads import Download
-from services.handovers import MOST_LINKS
 from services.links import MOST_TAGS
 
 pages = Pages()
@@ -35,10 +33,10 @@ def _filters(call: PageCall) -> dict[str, str]:
 @pages.add("GET /selection")
 async def selection(call: PageCall, problem: Problem | None = None) -> web.Response:
     links, filters = call.services.links, _filters(call)
-    chosen = await links.chosen(call.caller, from_text(filters, Selection), MOST_LINKS)
+    first = (await links.page(call.caller, from_text({**filters, "limit": 5}, Listing))).items
+    count = await links.count(call.caller, from_text(filters, Selection))
     targets = await new_owners(call) if call.caller.may("write") else []
-    first = list(map(links.view, chosen[:5]))
-    values = {"filters": filters, "count": len(chosen), "first": first, "targets": targets}
+    values = {"filters": filters, "count": count, "first": first, "targets": targets}
     return call.page("selection", problem, **values)
 
 
@@ -48,8 +46,7 @@ def _changes(call: PageCall) -> dict[str, Any]:
         case "add_tags" | "remove_tags" as field:
             return {field: items_in(form.get("tags", ""), "tags")}
         case "expire":
-            zone, typed = parse_zone(form.get("zone", "UTC")), form.get("expiration_date", "")
-            return {"expiration_date": instant(typed, zone, "expiration_date")}
+            return {"expiration_date": call.instant("expiration_date")}
         case "expire_now":
             return {"expiration_date": call.now}
         case "move":
@@ -70,8 +67,7 @@ async def change_selection(call: PageCall) -> web.StreamResponse:
             chunks = services.qr.zipped(call.caller, which, style)
             return await send_download(call.request, Download("qr-codes", "zip", chunks))
         call.caller.require("write")
-        chosen = await services.links.chosen(call.caller, which, MOST_LINKS)
-        if str(len(chosen)) != call.form.get("count"):
+        if str(await services.links.count(call.caller, which)) != call.form.get("count"):
             raise Conflict("Other links match now than when this page was shown. Look again.")
         batch = from_text({"links": filters, "all": True, **_changes(call)}, Batch)
         await services.batches.change(call.caller, batch)

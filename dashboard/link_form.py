@@ -210,6 +210,6 @@ def _convert(fields: Text, kind: type[Record]) -> Record:
 
 def typed_link(text: str) -> tuple[str, str | None]:
     """A code and its domain, from a code or a whole short URL."""
-    typed = re.sub("(?i)^https?://", "", unquote(text.strip()))
+    typed = unquote(re.sub("(?i)^https?://|[?#].*", "", text.strip())).rstrip("/")
     host, slash, code = typed.partition("/")
     return (code, host) if slash and re.search(r"[.:]|^localhost$", host) else (typed, None)

@@ -13,7 +13,6 @@ from dashboard.rendering import see, url
 from schemas.decoding import decode_json, from_text
 from schemas.link import SYSTEMS, Block, Device, LinkPatch, LinkView, Rule, Trial, Weekday
 from schemas.problems import Problem, Unavailable
-from schemas.stats import parse_zone
 
 pages = Pages()
 
@@ -58,7 +57,7 @@ async def new_link(call: PageCall) -> web.Response:
 
 @pages.add("POST /links/new", "write", max_form=_MAX_FORM)
 async def create_link(call: PageCall) -> web.Response:
-    form, zone = link_form.typed(call.form), parse_zone(call.form.get("zone", "UTC"))
+    form, zone = link_form.typed(call.form), call.form_zone
     if "expand" in call.form:  # From the first page's short form.
         return await _editor(call, form, call.zone)
     try:
@@ -78,7 +77,7 @@ async def edit_link(call: PageCall) -> web.Response:
 
 @pages.add(f"POST {LINK}/edit", "write", max_form=_MAX_FORM)
 async def save_link(call: PageCall) -> web.Response:
-    form, zone = link_form.typed(call.form), parse_zone(call.form.get("zone", "UTC"))
+    form, zone = link_form.typed(call.form), call.form_zone
     shown = decode_json(call.form.get("shown", "").encode(), LinkView)
     try:
         link, patch = await call.link(), link_form.patch(form, shown, zone)
@@ -115,7 +114,7 @@ async def act_on_link(call: PageCall) -> web.Response:
 
 @pages.add("POST /links/try", "write", max_form=_MAX_FORM)
 async def try_visitor(call: PageCall) -> web.Response:
-    zone = parse_zone(call.form.get("zone", "UTC"))
+    zone = call.form_zone
     try:
         given = {name: call.form.get(f"try_{name}", "").strip() for name in Trial.__struct_fields__}
         time = link_form.instant(given["time"], zone, "time")

@@ -16,6 +16,7 @@ from multidict import MultiDict
 from api.bodies import MAX_BODY, read_body
 from api.endpoints import SERVICES
 from dashboard import tokens, wording
+from dashboard.link_form import instant
 from dashboard.rendering import html, see, url
 from schemas.caller import Caller, Role
 from schemas.link import Link
@@ -54,6 +55,14 @@ class PageCall:
             self.zone = parse_zone(self.request.cookies.get("hopcount_tz", "UTC"))
         except Invalid:
             self.zone = ZoneInfo("UTC")  # Every page that shows a time names its zone.
+
+    @property
+    def form_zone(self) -> ZoneInfo:
+        """That in which the form showed its times."""
+        return parse_zone(self.form.get("zone", "UTC"))
+
+    def instant(self, name: str) -> datetime | None:
+        return instant(self.form.get(name, ""), self.form_zone, name)
 
     def page(self, template: str, problem: Problem | None = None, /, **values: Any) -> web.Response:
         """With a problem, the page shows it beside the field that it names."""

@@ -7,13 +7,11 @@ from aiohttp import web
 
 from api.endpoints import SERVICES, dashboard_url, peer_of
 from dashboard import tokens
-from dashboard.link_form import instant
 from dashboard.pages import Page, PageCall, Pages, read_form
 from dashboard.rendering import see, url
 from schemas.decoding import from_text
 from schemas.problems import NotFound, Problem, Unauthorized
 from schemas.share import SHARED_PATH, NewShare
-from schemas.stats import parse_zone
 
 pages = Pages()
 
@@ -53,7 +51,7 @@ async def unlock(request: web.Request) -> web.Response:
     except Problem as problem:
         problem.field = "password"
         return tokens.open_form(request, "unlock", problem, form={})
-    response = see(url(request.path, **request.query))
+    response = see(str(request.rel_url))
     tokens.set_cookie(request, response, _PASS, key, path=request.path, max_age=_PASS_SECONDS)
     return response
 
@@ -80,9 +78,7 @@ async def change_shares(call: PageCall) -> web.Response:
             await service.revoke(call.caller, form["revoke"])
         return see(url("/shares", done="unshared"))
     try:
-        expiry = instant(
-            form.get("expires_at", ""), parse_zone(form.get("zone", "UTC")), "expires_at"
-        )
+        expiry = call.instant("expires_at")
         options = {"expires_at": expiry, "password": form.get("password") or None}
         new = from_text(call.filled("code", "domain", "tag", "revenue") | options, NewShare)
         made = await service.create(call.caller, new, "")

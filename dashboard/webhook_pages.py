@@ -5,12 +5,11 @@ from typing import Any, get_args
 
 from aiohttp import web
 
-from dashboard.link_form import instant, typed_link
+from dashboard.link_form import typed_link
 from dashboard.pages import PageCall, Pages
 from dashboard.rendering import see, url
 from schemas.decoding import from_text
 from schemas.problems import Invalid, NotFound, Problem
-from schemas.stats import parse_zone
 from schemas.webhook import EventType, IssuedWebhook, NewWebhook, Replay, WebhookPatch
 
 pages = Pages()
@@ -79,7 +78,7 @@ async def change_webhook(call: PageCall) -> web.Response:
         if "test" in form:
             done = "undelivered" if (await service.test(caller, webhook_id)).error else "delivered"
         elif "delivery_id" in form or "since" in form:
-            since = instant(form.get("since", ""), parse_zone(form.get("zone", "UTC")), "since")
+            since = call.instant("since")
             replay = from_text({**call.filled("delivery_id"), "since": since}, Replay)
             sent = await service.replay(caller, webhook_id, replay)
             done = "rewound" if not sent else "undelivered" if sent.error else "delivered"

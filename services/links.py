@@ -10,7 +10,7 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
-from links import aliases, catalog, codes, edits
+from links import aliases, catalog, codes, edits, sifted
 from links.creation import Creator, Draft, IdempotencyKey
 from links.passwords import hash_password
 from links.routing import rules
@@ -32,6 +32,7 @@ from schemas.link import (
     Listing,
     NewLink,
     Selection,
+    Sifting,
     Trial,
 )
 from schemas.problems import FieldName, Invalid, NotFound, Problem, TooLarge
@@ -136,6 +137,10 @@ class LinkService:
             ids = ",".join(str(link.id) for link in found.values() if caller.sees(link))
             which = replace(which, q="" if ids else name[1], ids=ids)
         return replace(which, domain=domain)
+
+    async def count(self, caller: Caller, which: Selection) -> int:
+        listing = Listing(**(await self.as_stored(caller, which)).filters)
+        return await sifted.count(self._database, caller.workspace, listing, Sifting())
 
     async def chosen(self, caller: Caller, which: Selection, most: int) -> list[Link]:
         found: list[Link] = []

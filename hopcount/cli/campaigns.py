@@ -1,6 +1,5 @@
 """Commands for many links at once, tags, UTM presets and QR codes."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,9 +9,8 @@ import typer
 from hopcount.cli.calls import send, show_list
 from hopcount.cli.choices import Owner, Search, State, Tag, selection
 from hopcount.cli.links import Domain, link_path, upload_image
-from hopcount.cli.terminal import AsJson, counted, print_json, printable, warn
+from hopcount.cli.terminal import AsJson, counted, print_json, printable, warn, writing_to
 from hopcount.client import Client, path_part
-from resilience.files import replacing
 from schemas.problems import Invalid
 
 commands = typer.Typer()
@@ -91,11 +89,8 @@ def qr(
         drawn = response.read()
     if note := response.headers.get("Hopcount-Warning"):
         warn(f"Note: {note}")
-    if not output:
-        sys.stdout.buffer.write(drawn)
-        return None
-    with replacing(output.resolve()) as file:
-        file.write(drawn)
+    with writing_to(output) as write:
+        write(drawn)
     return None
 
 

@@ -1,23 +1,18 @@
-"""Commands for keys and domains."""
+"""Commands for keys."""
 
 from operator import itemgetter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hopcount.cli.calls import send, show_list
-from hopcount.cli.links import json_in
 from hopcount.cli.terminal import AsJson, print_json, warn
 from hopcount.client import Client, path_part
 from schemas.caller import Role
 
 commands = typer.Typer()
 keys = typer.Typer(help="API keys.", no_args_is_help=True)
-domains = typer.Typer(help="Short domains.", no_args_is_help=True)
 commands.add_typer(keys, name="keys")
-commands.add_typer(domains, name="domains")
-
 
 Expiry = Annotated[str | None, typer.Option(help="Such as 2030-01-01T00:00:00Z.")]
 
@@ -63,34 +58,3 @@ def revoke(name: str, as_json: AsJson = False) -> None:
         print_json({"revoked": name})
     else:
         print(f"Revoked {name}.")
-
-
-@domains.command("list")
-def list_domains(as_json: AsJson = False) -> None:
-    """List the short domains, the default one first."""
-    show_list("/domains", ("name", "root_url", "not_found_url", "shared"), as_json)
-
-
-@domains.command()
-def app_links(
-    name: str,
-    apple: Annotated[Path | None, typer.Option(help="Its apple-app-site-association.")] = None,
-    android: Annotated[Path | None, typer.Option(help="Its assetlinks.json.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Have a domain serve these files. One that holds `null` is taken away."""
-    files = {"apple_app_site_association": apple, "asset_links": android}
-    patch = {n: json_in(p.read_text("utf-8-sig"), str(p)) for n, p in files.items() if p}
-    send(f"PATCH /domains/{path_part(name)}", patch, as_json, lambda _: "Saved.")
-
-
-@domains.command()
-def add(
-    name: str,
-    shared: Annotated[bool, typer.Option("--shared", help="For all workspaces.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Add a short domain."""
-    send(
-        "POST /domains", {"name": name, "shared": shared}, as_json, lambda d: f"Added {d['name']}."
-    )

@@ -7,7 +7,7 @@ import msgspec
 import typer
 
 from hopcount.cli.calls import send, show_list
-from hopcount.cli.terminal import AsJson, print_json, print_table, warn
+from hopcount.cli.terminal import AsJson, print_json, print_table, warn, writing_to
 from hopcount.client import Client, path_part
 from schemas.problems import Invalid, NotFound
 
@@ -40,8 +40,11 @@ def sql(
     body = {"query": _text(query)}
     if as_csv:
         sent = msgspec.json.encode(body)
-        with client.open("POST", "/sql", {"format": "csv"}, sent) as response:
-            sys.stdout.buffer.write(response.read())
+        with (
+            client.open("POST", "/sql", {"format": "csv"}, sent) as response,
+            writing_to(None) as write,
+        ):
+            write(response.read())
             notes = response.headers.getlist("Hopcount-Warning")
     elif as_json:
         return print_json(client.call("POST", "/sql", json=body))

@@ -2,12 +2,20 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated
+from codecs import getincrementaldecoder
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 from rich.cells import cell_len
+
+from resilience.files import replacing
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
@@ -23,7 +31,8 @@ def counted(number: int, one: str, many: str | None = None) -> str:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.encode(value).decode())
+    text = msgspec.json.encode(value).decode()
+    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def warn(text: str) -> None:
@@ -42,3 +51,41 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
             gap = " " * (width - cell_len(cell))
             padded.append(gap + cell if right else cell + gap)
         print("  ".join(padded).rstrip())
+
+
+@contextmanager
+def writing_to(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """Or to standard output. A file appears only once it is whole, and for its owner alone."""
+    if path is None:
+        yield _text_writer() if sys.stdout.isatty() else sys.stdout.buffer.write
+    elif path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device.write
+    else:
+        with replacing(path.resolve()) as file:
+            yield file.write
+
+
+def _text_writer() -> Callable[[bytes], object]:
+    decode = getincrementaldecoder("utf-8")("replace").decode
+
+    def write(chunk: bytes) -> None:
+        lines = decode(chunk).split("\n")
+        sys.stdout.write("\n".join(printable(line.removesuffix("\r")) for line in lines))
+
+    return write
+
+
+def progress_bar(*, shown: bool = True) -> "Progress":
+    from rich.console import Console
+    from rich.progress import DownloadColumn, Progress
+
+    console = Console(stderr=True)
+    return Progress(
+        *Progress.get_default_columns(),
+        DownloadColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (shown and console.is_terminal),
+    )

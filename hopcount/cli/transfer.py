@@ -2,9 +2,7 @@
 
 import os
 import stat
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,9 +10,17 @@ import msgspec
 import typer
 
 from hopcount.cli.choices import Owner, Search, State
-from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
+from hopcount.cli.terminal import (
+    AsJson,
+    counted,
+    print_json,
+    print_table,
+    printable,
+    progress_bar,
+    warn,
+    writing_to,
+)
 from hopcount.client import Client, Query
-from resilience.files import replacing
 from schemas.problems import Invalid, Problem, Unavailable
 
 if TYPE_CHECKING:
@@ -30,21 +36,6 @@ Order = Annotated[
 
 _CHUNK = 256 * 1024
 _SECONDS = 600
-
-
-def _progress(*, shown: bool = True) -> "Progress":
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    console = Console(stderr=True)
-    return Progress(
-        *Progress.get_default_columns(),
-        DownloadColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not (shown and console.is_terminal),
-    )
 
 
 def _follow(
@@ -78,7 +69,7 @@ def _upload(path: str, query: Query, file: IO[bytes]) -> dict[str, Any]:
     headers = {"Content-Type": "application/octet-stream"}
     if size is not None:
         headers["Content-Length"] = str(size)
-    with _progress() as progress:
+    with progress_bar() as progress:
         sending = progress.add_task("Sending", total=size)
 
         def chunks() -> Iterator[bytes]:
@@ -147,7 +138,7 @@ def import_links(
             "Its API key", hide_input=True, err=True
         )
         source = msgspec.json.encode({"service": service, "url": url, "key": key.strip()})
-        with _progress() as progress:
+        with progress_bar() as progress:
             summary = _follow("/import/service", query, source, {}, progress)
     else:
         raise Invalid("Give either a file or --from.")
@@ -180,19 +171,6 @@ def import_clicks(
     if passed := summary["passed_over"]:
         figures.append(f"{counted(passed, 'line')} passed over (no redirect of a link)")
     _finish(summary, figures, as_json)
-
-
-@contextmanager
-def _output(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file appears only once it is whole, and only its owner may read it."""
-    if path is None:
-        yield sys.stdout.buffer
-    elif path.exists() and not path.is_file():
-        with path.open("wb") as device:
-            yield device
-    else:
-        with replacing(path.resolve()) as file:
-            yield file
 
 
 @commands.command()
@@ -229,13 +207,14 @@ def export(
     query = {"format": kind or ("jsonl" if lines else "csv"), **filters}
     path = "/clicks" if clicks else "/conversions" if conversions else "/export"
     with (
-        _output(output) as file,
+        writing_to(output) as write,
         Client.from_settings().open("GET", path, query, seconds=_SECONDS) as response,
-        _progress(shown=output is not None) as progress,
+        progress_bar(shown=output is not None) as progress,
     ):
         task = progress.add_task("Exporting", total=None)
         for chunk in response.stream(_CHUNK):
-            progress.advance(task, file.write(chunk))
+            write(chunk)
+            progress.advance(task, len(chunk))
     if note := response.headers.get("Hopcount-Warning"):
         warn(f"Note: {note}")
     if output:

@@ -7,7 +7,7 @@ import typer
 
 from hopcount import settings
 from hopcount.cli.servers import run
-from hopcount.cli.terminal import AsJson, counted, print_json, print_table
+from hopcount.cli.terminal import AsJson, counted, print_json, print_table, progress_bar
 from schemas.problems import Problem
 
 if TYPE_CHECKING:
@@ -117,14 +117,10 @@ def update(
     ] = None,
 ) -> None:
     """Download a city database. A running server picks it up by itself."""
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
     from visitors import geo_update
 
     given = settings.load()
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+    with progress_bar() as progress:
         task = progress.add_task("Downloading", total=None)
         credit = geo_update.update(
             given.geo_file,

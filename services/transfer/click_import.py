@@ -14,7 +14,7 @@ from schemas.link import SearchText
 from schemas.problems import Invalid, Unreadable
 from schemas.stats import parse_zone
 from services.stores import Stores
-from services.transfer import own_clicks, readings
+from services.transfer import own_clicks, zone_claims
 from services.transfer.access_logs import AccessLog, log_in
 from services.transfer.cells import quoted
 from services.transfer.click_ids import ClickIds
@@ -30,7 +30,6 @@ from services.transfer.imports import (
     passes_over,
 )
 from services.transfer.proxy_logs import proxy_log_in
-from services.transfer.readings import digest_of
 from services.transfer.records import JsonLines, Lines, Record, Table, records_in
 
 BATCH = 10_000
@@ -80,9 +79,11 @@ async def import_clicks(
         async for _ in passes.batches("checking", survey, 5 * BATCH):
             pass
         dates.settle()
+        is_first = False
         if how := dates.reading:
-            file = stores.database, caller.workspace, await asyncio.to_thread(digest_of, path), how
-            await readings.claim(*file, keep=not (options.dry_run or options.undo))
+            digest = await asyncio.to_thread(zone_claims.digest_of, path)
+            file = stores.database, caller.workspace, digest, how
+            is_first = await zone_claims.claim(*file, keep=not (options.dry_run or options.undo))
         countries: set[str] = set()
         read = read_own if is_ours else partial(read_hits, unknown_countries=countries)
         kind = Undoing if options.undo else Copying if is_ours else Storing
@@ -93,8 +94,8 @@ async def import_clicks(
             hits = _hits(records, passes.lines, partial(read, dates=dates, now=datetime.now(UTC)))
             async for batch in passes.batches("importing", hits, BATCH):
                 await run.take(batch)
-    if how and (run.removed or not run.accepted) and not options.dry_run:
-        await readings.release(*file)
+    if how and (run.has_cleared or (is_first and not run.accepted)):
+        await zone_claims.release(*file)
 
     notes = dates.notes
     if run.already_here:

@@ -201,7 +201,8 @@ def read_hits(
     if not is_log and "://" in "".join(codes):  # Shlink gives the whole URL that was visited.
         for place, url in enumerate(map(_URL.match, codes)):
             if url:
-                hosts[place], codes[place], queries[place] = url[1], unquote(url[2]), url[3]
+                hosts[place], codes[place] = url[1], unquote(url[2])
+                queries[place] = url[3] or queries[place]
     if len(unknown_countries) < _MOST_UNKNOWN:
         unknown_countries |= {x for x in set(countries) if len(x) > 2 and not _country(x)}
     addresses = [ip and clean_address(ip) for ip in ips]

@@ -35,6 +35,11 @@ class Run:
         self.accepted = self.already_here = self.passed_over = self.agentless = self.removed = 0
         self.rejections = Rejections()
 
+    @property
+    def has_cleared(self) -> bool:
+        """Whether it has seen to it that the history has none of the file's hits."""
+        return False
+
     async def take(self, batch: Sequence[ImportedHit | Rejection | None]) -> None:
         rows = []
         for item in batch:
@@ -113,6 +118,13 @@ class Copying(Run):
 class Undoing(Run):
     """A line gets the same id again only from the same key, and while its salt lasts."""
 
+    _found_any = False
+
+    @property
+    def has_cleared(self) -> bool:
+        # The import may have failed before it stored a hit.
+        return bool(self.removed or (self.accepted and not self._found_any))
+
     async def _act(self, lines: Sequence[ImportedHit]) -> None:
         history, salts = self._stores.history, await self._salts(lines)
         theirs = (await asyncio.to_thread(self._ids.new_hits, lines, salts, [])).values()
@@ -122,3 +134,4 @@ class Undoing(Run):
             found = [each[:4] for each in stored if each[:4] in keys]
             await erasure.withdraw(history, {key[0] for key in keys}, found)
         self.removed += len(found)
+        self._found_any |= bool(stored)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,7 +35,12 @@ class Arrival(NamedTuple):
     """What became of the links that came with the clicks. Another may have a refused one's code."""
 
     moves: Mapping[str, str] = {}
-    refused: Collection[tuple[str, str]] = ()  # A host, or "" for any, and a code.
+    refused: Collection[tuple[str, str]] = ()  # A host, or "" for any, and a plain code.
+
+
+def plain_code(code: str) -> str:
+    """The same for each way in which a file may spell it."""
+    return aliases.normalize(unquote(code.strip().strip("/")))
 
 
 def _takes(link: Link, method: str) -> bool:
@@ -74,7 +80,8 @@ class Targets:
         placed, (moves, refused) = {}, self._arrival
         for target in targets:
             typed = target.domain or target.host
-            if (target.host, target.code) in refused or ("", target.code) in refused:
+            code = plain_code(target.code) if refused else ""
+            if (typed.lower(), code) in refused or ("", code) in refused:
                 self._known[target] = "Its link was rejected."
             elif target.host in moves:
                 placed[target] = moves[target.host]

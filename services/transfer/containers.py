@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -154,16 +155,17 @@ def _write_items(path: Path, columns: Columns, into: IO[bytes]) -> None:
 def _statements(path: Path) -> Iterator[tuple[int, str, str]]:
     """Each one's first line, table and text. A dump escapes the line ends within its values."""
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        first, table, text = 0, "", ""
+        first, table, text = 0, "", StringIO()
         for number, line in enumerate(iter(lambda: file.readline(4 * MAX_LINE), ""), 1):
             if not table and (found := re.match(_STATEMENT, line)):
                 first, table = number, found[2]
             if table:
-                if len(text := text + line) >= 4 * MAX_LINE:
+                text.write(line)
+                if text.tell() >= 4 * MAX_LINE:
                     raise TooLarge(f"The statement on line {first} is too long. Dump in parts.")
                 if line.rstrip().endswith(";"):
-                    yield first, table, text
-                    table = text = ""
+                    yield first, table, text.getvalue()
+                    table, text = "", StringIO()
     if table:
         raise Unreadable(f"The dump ends within the statement on line {first}.")
 

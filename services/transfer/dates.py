@@ -34,7 +34,7 @@ _CLOCK = re.compile(
     r" ?(z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?(?: utc| \([\w ]+\))?)?",
     re.IGNORECASE,
 )
-_EPOCH = re.compile(r"\d{9,10}(\.\d{1,9})?|\d{12,13}")
+_EPOCH = re.compile(r"\d{9,10}(\.\d{1,9})?|\d{13}")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _DAY_ZERO = datetime.fromisoformat("1899-12-30")  # Of a spreadsheet's day numbers.
 _LONGEST = 80

@@ -84,9 +84,11 @@ class Jobs:
     async def recent(self, caller: Caller) -> list[ImportJob]:
         """Newest first. A summary quotes its file, so the write role gets only its own."""
         query = select(imports).filter_by(workspace=caller.workspace).order_by(imports.c.id.desc())
+        if not caller.may("edit"):
+            query = query.where(imports.c.job["created_by"].as_string() == caller.name)
         found = []
         for row in await self._database.rows(query.limit(_LISTED)):
             job = msgspec.convert(row.job, ImportJob)
             is_dead = job.state == "running" and row.seen_at < datetime.now(UTC) - _SILENCE
             found.append(replace(job, state="interrupted") if is_dead else job)
-        return [job for job in found if caller.owns(job.created_by)]
+        return found

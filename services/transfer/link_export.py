@@ -81,6 +81,7 @@ class _Clicks:
             yield batch | {"clicks": counts}
 
     async def _read(self, ids: list[int]) -> None:
+        self._reads_ahead &= len(ids) == _BATCH  # A few links may lie among a million others.
         if not self._reads_ahead:
             self._totals = await of_links_where(self._history, f"link_id IN {ids}", len(ids))
         while self._reads_ahead and self._through < ids[-1]:

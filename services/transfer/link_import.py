@@ -17,6 +17,7 @@ from schemas.stats import parse_zone
 from services.links import LinkService
 from services.stores import Stores
 from services.transfer.cells import quoted
+from services.transfer.click_targets import plain_code
 from services.transfer.dates import DateOrder, Dates
 from services.transfer.derived_codes import derived_code
 from services.transfer.disk_map import DiskMap, temporary_map
@@ -34,6 +35,7 @@ from services.transfer.imports import (
 from services.transfer.link_rows import (
     COLUMNS,
     DATES,
+    HostAndCode,
     LinkReader,
     has_code,
     is_ours,
@@ -74,12 +76,17 @@ class ImportSummary(Struct, frozen=True):
 
 
 class _Row(Struct, gc=False):
-    line: int
+    record: Record
     link: Link
     names: Sequence[ShortName] = ()  # Once the link is checked and has a code.
     ours: bool = False  # From our own export.
     attempt: int = 0  # Above 0, the file gave no code, and this is the nth made for it.
     stored_as: ShortName | None = None  # If release 0.1 imported it, whose codes were by key.
+
+
+class _Fault(Struct, gc=False):
+    record: Record
+    problem: Invalid
 
 
 class _Holder(Struct, frozen=True, array_like=True, gc=False):
@@ -105,7 +112,9 @@ async def import_links(
     options: ImportOptions,
     explain: Explain,
     progress: Progress | None = None,
+    refused: set[HostAndCode] | None = None,
 ) -> ImportSummary:
+    """Adds the short links of every rejected row to `refused`."""
     dates = Dates(parse_zone(options.tz or "UTC"), options.date_order)
     moves = await parse_moves(stores.domains, options.map_domain, caller.workspace)
     columns = COLUMNS.with_mapping(options.columns)
@@ -128,9 +137,9 @@ async def import_links(
         dates.settle()
         reader = LinkReader(caller, dates, domain_of, datetime.now(UTC))
         with temporary_map(stores.scratch, str, _Holder) as rehearsal:
-            run = _Run(stores, links, caller, rehearsal if options.dry_run else None, explain)
-            rows = _rows(records, reader, explain)
-            async for batch in passes.batches("importing", rows, MAX_BATCH):
+            trial = rehearsal if options.dry_run else None
+            run = _Run(stores, links, caller, trial, explain, refused)
+            async for batch in passes.batches("importing", _rows(records, reader), MAX_BATCH):
                 await run.take(batch)
 
     notes = shared_notes(domain_of) + dates.notes
@@ -193,18 +202,14 @@ async def _survey(
     return hosts
 
 
-def _rows(
-    records: Iterable[Record], reader: LinkReader, explain: Explain
-) -> Iterator[_Row | Rejection]:
+def _rows(records: Iterable[Record], reader: LinkReader) -> Iterator[_Row | _Fault]:
     for record in records:
         try:
             if record.fault:
                 raise Invalid(record.fault)
-            link = reader.read(record.values, record.line)
-            yield _Row(record.line, link, ours=is_ours(record.values))
+            yield _Row(record, reader.read(record.values, record.line), ours=is_ours(record.values))
         except Invalid as problem:
-            named = record.values.get("code") or record.values.get("short_url") or ""
-            yield Rejection(record.line, explain(problem), str(named)[:200])
+            yield _Fault(record, problem.with_traceback(None))
 
 
 def _conflict(link: Link, held: Mapping[ShortName, _Holder]) -> str | None:
@@ -237,18 +242,20 @@ class _Run:
         caller: Caller,
         rehearsal: DiskMap[str, _Holder] | None,
         explain: Explain,
+        refused: set[HostAndCode] | None,
     ) -> None:
         self._stores, self._links, self._caller = stores, links, caller
-        self._rehearsal, self._explain = rehearsal, explain
+        self._rehearsal, self._explain, self._refused = rehearsal, explain, refused
         self.imported = self.skipped = self.new_codes = 0
         self.rejections = Rejections()
         self.preview: list[Link] = []
 
-    async def take(self, batch: Sequence[_Row | Rejection]) -> None:
+    async def take(self, batch: Sequence[_Row | _Fault]) -> None:
         read = []
         for item in batch:
-            if isinstance(item, Rejection):
-                self.rejections.add(item.line, item.reason, item.code)
+            if isinstance(item, _Fault):
+                named = item.record.values.get("code") or item.record.values.get("short_url") or ""
+                self._reject(item.record, self._explain(item.problem), str(named)[:200])
             else:
                 read.append(item)
         rows = []
@@ -258,7 +265,7 @@ class _Run:
         checked = await self._links.check(self._caller, drafts, to_domains=as_before)
         for row, draft in zip(read, checked, strict=True):
             if isinstance(draft, Problem):
-                self.rejections.add(row.line, self._explain(draft), row.link.code)
+                self._reject(row.record, self._explain(draft), row.link.code)
             else:
                 row.link, row.names = draft.link, draft.link.short_names()
                 rows.append(row if row.link.code else self._coded(row))
@@ -270,7 +277,7 @@ class _Run:
         """Its code is the same whoever imports it."""
         anyones, secret = replace(row.link, created_by="admin"), self._stores.secret
         link = replace(row.link, code=derived_code(anyones, row.attempt, secret), custom=False)
-        coded = _Row(row.line, link, link.short_names(), row.ours, row.attempt + 1)
+        coded = _Row(row.record, link, link.short_names(), row.ours, row.attempt + 1)
         if anyones != row.link:
             coded.stored_as = link.domain, derived_code(row.link, row.attempt, secret)
         return coded
@@ -306,7 +313,7 @@ class _Run:
             elif row.attempt:
                 again.append(self._coded(row))
             else:
-                self.rejections.add(row.line, conflict, link.code)
+                self._reject(row.record, conflict, link.code)
         return new, again
 
     async def _store(self, rows: list[_Row]) -> list[_Row]:
@@ -325,10 +332,19 @@ class _Run:
             if isinstance(result, Taken) and not result.details.get("case_variant"):
                 overtaken.append(row)
             elif isinstance(result, Problem):
-                self.rejections.add(row.line, self._explain(result), row.link.code)
+                self._reject(row.record, self._explain(result), row.link.code)
             else:
                 self._count(row, result.link)
         return overtaken
+
+    def _reject(self, record: Record, reason: str, code: str) -> None:
+        self.rejections.add(record.line, reason, code)
+        if self._refused is not None:
+            try:
+                names = short_links_of(record.values)
+            except Invalid:
+                names = [("", code)]
+            self._refused.update((host, plain_code(each)) for host, each in names)
 
     def _count(self, row: _Row, link: Link) -> None:
         self.imported += 1

@@ -3,7 +3,9 @@
 import asyncio
 import hmac
 import shutil
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import IO, Annotated, Any
@@ -12,6 +14,7 @@ import msgspec
 from msgspec import Meta, Struct
 from yarl import URL
 
+from resilience.files import write_whole
 from schemas.caller import Caller
 from schemas.problems import Forbidden, Invalid, TooLarge, Unavailable
 from services.stores import Stores
@@ -51,12 +54,19 @@ class Puller:
     def forget(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _forget_if_old(self) -> None:
+        """The folder may be that of a later try by now."""
+        with suppress(FileNotFoundError):
+            if (self.folder / "until").stat().st_mtime <= time.time() - _KEPT_SECONDS + 1:
+                self.forget()
+
     def _begin(self) -> str:
         """The instant up to which clicks are read, so that their pages stay as they are."""
         if not (mark := self.folder / "until").exists():
             self.folder.mkdir(exist_ok=True)
             mark.write_text(datetime.now(UTC).isoformat(timespec="seconds"))
-            asyncio.get_running_loop().call_later(_KEPT_SECONDS, self.forget)
+            loop = asyncio.get_running_loop()
+            loop.call_later(_KEPT_SECONDS, loop.run_in_executor, None, self._forget_if_old)
         return mark.read_text()
 
     async def write(
@@ -104,11 +114,10 @@ class Puller:
         self._kept += len(body) + 4096
         if self._kept > _MAX_KEPT:
             raise TooLarge("The old service has more than 2 GiB. Import files from it, in parts.")
-        answer = msgspec.json.decode(body)
+        answer = await asyncio.to_thread(msgspec.json.decode, body)
         if not is_kept:
-            self.folder.mkdir(exist_ok=True)
-            file.with_suffix(".part").write_bytes(body)
-            file.with_suffix(".part").rename(file)
+            with suppress(FileNotFoundError):  # A pull that outlasts its folder keeps no more.
+                await asyncio.to_thread(write_whole, file, body)
         return answer
 
     async def _fetch(self, url: URL) -> bytes:

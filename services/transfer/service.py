@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -26,17 +26,10 @@ from services.transfer.imports import Explain, Progress
 from services.transfer.jobs import Jobs
 from services.transfer.link_export import export_links
 from services.transfer.link_import import ImportOptions, ImportSummary, import_links
-from services.transfer.link_rows import host_and_code
+from services.transfer.link_rows import HostAndCode
 from services.transfer.pulling import Puller, Source
 
 T = TypeVar("T")
-
-
-def _refused(named: str) -> tuple[str, str]:
-    """A rejection names its row by a code or by a short URL."""
-    with suppress(Invalid):
-        return host_and_code(named) if "://" in named else ("", named)
-    return "", named
 
 
 class TransferService:
@@ -74,11 +67,10 @@ class TransferService:
         caller.require("write")
 
         async def work(progress: Progress | None) -> ImportSummary:
+            if await asyncio.to_thread(is_dump, path):
+                return await self._with_clicks(caller, options, path, path, explain, progress)
             stores = self._stores
-            done = await import_links(stores, self._links, caller, path, options, explain, progress)
-            if not await asyncio.to_thread(is_dump, path):
-                return done
-            return await self._with_clicks(caller, options, done, path, progress)
+            return await import_links(stores, self._links, caller, path, options, explain, progress)
 
         return await self._run(caller, "links", options, work, progress)
 
@@ -92,7 +84,7 @@ class TransferService:
     ) -> ImportSummary:
         """Straight from another shortener. A dry run reads only its links."""
         caller.require("write")
-        stores, puller = self._stores, Puller(self._stores, caller, source)
+        puller = Puller(self._stores, caller, source)
 
         async def work(progress: Progress | None) -> ImportSummary:
             with self._new_file() as links, self._new_file() as clicks:
@@ -100,14 +92,11 @@ class TransferService:
                 if not links.tell():
                     puller.forget()
                     raise Invalid("The old service shows this key no link.", field="key")
-                done = await import_links(
-                    stores, self._links, caller, Path(links.name), options, explain, progress
-                )
-                done = replace(done, notes=done.notes + puller.notes, columns={})
-                done = await self._with_clicks(caller, options, done, Path(clicks.name), progress)
+                files = Path(links.name), Path(clicks.name)
+                done = await self._with_clicks(caller, options, *files, explain, progress)
             if not options.dry_run:
                 await asyncio.to_thread(puller.forget)
-            return done
+            return replace(done, notes=puller.notes + done.notes, columns={})
 
         if puller.folder in self._pulling:
             raise Busy("This import is running already.")
@@ -134,19 +123,21 @@ class TransferService:
         self,
         caller: Caller,
         options: ImportOptions,
-        links: ImportSummary,
-        path: Path,
+        link_file: Path,
+        click_file: Path,
+        explain: Explain,
         progress: Progress | None,
     ) -> ImportSummary:
-        """Imports the clicks that came with some links, and adds a note on them."""
-        if len(links.rejected) < links.rejected_count:
-            note = "So many links were rejected that no clicks were imported."
-            return replace(links, notes=[*links.notes, note])
-        moves = await parse_moves(self._stores.domains, options.map_domain, caller.workspace)
-        arrival = Arrival(moves, {_refused(row.code) for row in links.rejected})
+        """Imports links and the clicks that came with them, and adds a note on those."""
+        stores, refused = self._stores, set[HostAndCode]()
+        links = await import_links(
+            stores, self._links, caller, link_file, options, explain, progress, refused
+        )
+        moves = await parse_moves(stores.domains, options.map_domain, caller.workspace)
+        arrival = Arrival(moves, refused)
         asked = ClickOptions(options.dry_run, tz=options.tz, date_order=options.date_order)
         try:
-            log = await import_clicks(self._stores, caller, path, asked, progress, arrival)
+            log = await import_clicks(stores, caller, click_file, asked, progress, arrival)
         except Problem as problem:
             if problem.code == "empty_file":
                 return links

@@ -4,8 +4,8 @@ import pytest
 
 from resilience.batching import Batcher, Refills
 from resilience.limiter import Limiter
-from resilience.shared_limits import SharedLimits
 from resilience.redis_client import RedisClient
+from resilience.shared_limits import SharedLimits
 from schemas.problems import SlowDown, Unavailable
 
 

@@ -160,7 +160,9 @@ async def test_a_node_that_returns_from_a_snapshot_gives_no_old_route(
 async def test_limits_are_shared(cluster, connect, name):
     address = urlsplit(cluster.url).netloc.rpartition("@")[2]
     past_a_dead_node = cluster.url.replace(address, f"127.0.0.1:{free_port()},{address}")
-    one, other = (Limiter(b"secret", SharedLimits(each)) for each in (connect(), connect(past_a_dead_node)))
+    one, other = (
+        Limiter(b"secret", SharedLimits(each)) for each in (connect(), connect(past_a_dead_node))
+    )
     for who in map(str, range(20)):
         await one.spend("3/hour", name, who, 2)
         await other.spend("3/hour", name, who)

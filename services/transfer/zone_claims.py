@@ -16,8 +16,8 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-async def claim(database: Database, workspace: str, digest: str, how: str, *, keep: bool) -> None:
-    """Raises if the file was read otherwise before."""
+async def claim(database: Database, workspace: str, digest: str, how: str, *, keep: bool) -> bool:
+    """Whether the claim is a new one. Raises if the file was read otherwise before."""
     file = {"workspace": workspace, "digest": digest}
     async with database.write() as write:
         before = (await write.execute(select(readings).filter_by(**file))).first()
@@ -32,6 +32,7 @@ async def claim(database: Database, workspace: str, digest: str, how: str, *, ke
             field="tz",
             code="imported_otherwise",
         )
+    return keep and not before
 
 
 async def release(database: Database, workspace: str, digest: str, how: str) -> None:

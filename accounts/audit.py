@@ -25,9 +25,14 @@ def difference(old: Fields, new: Fields) -> dict[str, Change]:
     }
 
 
-async def add(write: Write, workspace: str, entry: Entry) -> None:
-    row = {name: getattr(entry, name) for name in audit.c.keys()[2:]}
-    await write.execute(insert(audit), {"workspace": workspace, "revision": entry.id, **row})
+async def add(write: Write, entries: Sequence[tuple[str, Entry]]) -> None:
+    """Each with its workspace."""
+    names = audit.c.keys()[2:]
+    if rows := [
+        {"workspace": workspace, "revision": entry.id} | {n: getattr(entry, n) for n in names}
+        for workspace, entry in entries
+    ]:
+        await write.execute(insert(audit), rows)
 
 
 async def record(
@@ -48,7 +53,7 @@ async def record(
         subject=subject,
         changes=difference(old or {}, new or {}),
     )
-    await add(write, workspace, entry)
+    await add(write, [(workspace, entry)])
 
 
 async def newest(

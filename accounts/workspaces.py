@@ -8,7 +8,10 @@ from sqlalchemy import delete, insert, select, update
 from accounts import audit, names
 from database.connection import Database, Write
 from database.tables import (
+    deliveries,
     domains,
+    images,
+    imports,
     keys,
     links,
     members,
@@ -17,6 +20,7 @@ from database.tables import (
     shares,
     tickets,
     utm_presets,
+    webhook_cursors,
     webhooks,
     workspaces,
 )
@@ -92,6 +96,9 @@ async def change(database: Database, slug: str, patch: WorkspacePatch, actor: st
     return new
 
 
+_OWNED = (members, tickets, shares, webhooks, saved_queries, utm_presets, readings, imports)
+
+
 async def remove(database: Database, slug: str, actor: str) -> None:
     now = datetime.now(UTC)
     async with database.write() as write:
@@ -106,6 +113,13 @@ async def remove(database: Database, slug: str, actor: str) -> None:
         await write.execute(
             update(keys).filter_by(workspace=slug, revoked_at=None).values(revoked_at=now)
         )
-        for table in (members, tickets, shares, webhooks, saved_queries, utm_presets, readings):
+        hooks = select(webhooks.c.id).filter_by(workspace=slug)
+        for table in (webhook_cursors, deliveries):
+            await write.execute(delete(table).where(table.c.webhook_id.in_(hooks)))
+        # A link that was handed over may show one, so they stay where an admin can delete them.
+        await write.execute(
+            update(images).filter_by(workspace=slug).values(workspace=DEFAULT_WORKSPACE)
+        )
+        for table in _OWNED:
             await write.execute(delete(table).filter_by(workspace=slug))
         await audit.record(write, INSTALL, actor, "workspace.deleted", slug)

@@ -79,6 +79,7 @@ def create_app(services: Services, processes: Probed, dashboard_url: str | None)
     app.router.add_get(f"{PREFIX}/openapi.json", _openapi)
     app.router.add_get("/tls/allowed", _allow_certificate)
     app.add_routes(compatible_routes(processes))
-    app.add_routes(web.route(each.method, each.path, each.serve) for each in ENDPOINTS)
+    for each in ENDPOINTS:  # By aiohttp's own pattern, a name could hold no brace.
+        app.add_routes([web.route(each.method, each.path.replace("}", ":[^/]+}"), each.serve)])
     app.add_routes(probe_routes(processes, _admit_reader))
     return app

@@ -40,7 +40,7 @@ async def import_link_file(call: Call, query: ImportOptions) -> web.StreamRespon
 
     The file is the body, up to 2 GiB. Links that are here already are skipped.
     """
-    options = replace(query, map_domain=",".join(call.request.query.getall("map_domain", ())))
+    options = _with_all_moves(call, query)
     return await answer_upload(
         call, partial(call.services.transfer.import_links, call.caller, options)
     )
@@ -57,7 +57,7 @@ async def import_service(call: Call, query: ImportOptions, body: Source) -> web.
 
     After a failure, the same call resumes.
     """
-    work = partial(call.services.transfer.pull, call.caller, query, body)
+    work = partial(call.services.transfer.pull, call.caller, _with_all_moves(call, query), body)
     return await answer_import(call.request, work)
 
 
@@ -73,5 +73,10 @@ async def export_links(call: Call, query: ExportOptions) -> web.StreamResponse:
 
     Only an admin's export holds password hashes.
     """
-    file = await call.services.transfer.export_links(call.caller, query.format, query)
+    export = call.services.transfer.export_links
+    file = await export(call.caller, query.format, query, names_state="state" in call.request.query)
     return await send_download(call.request, file)
+
+
+def _with_all_moves(call: Call, query: ImportOptions) -> ImportOptions:
+    return replace(query, map_domain=",".join(call.request.query.getall("map_domain", ())))

@@ -29,7 +29,8 @@ pages = Pages()
 @pages.add("GET /export")
 async def export(call: PageCall) -> web.StreamResponse:
     which = from_text(Call(call.request, call.caller, call.services).query, ExportOptions)
-    file = await call.services.transfer.export_links(call.caller, which.format, which)
+    export = call.services.transfer.export_links
+    file = await export(call.caller, which.format, which, names_state="state" in call.request.query)
     return await send_download(call.request, file)
 
 

@@ -5,6 +5,8 @@ tables stay on the coordinator. No statement may join two of these three places,
 coordinator commits first, a shard may still lack what the change log already has.
 """
 
+from collections.abc import Collection
+
 from sqlalchemy import exc, func, select, text
 
 from database.connection import Database
@@ -46,3 +48,8 @@ async def distribute(database: Database) -> int:
     except exc.ProgrammingError as error:
         raise Conflict(f"Citus refused: {str(error.orig).splitlines()[0]}") from None
     return int(workers)
+
+
+def lockable(link_ids: Collection[int], *, sharded: bool) -> list[list[int]]:
+    """The groups in which to lock their rows. Citus does so on one shard at a time."""
+    return [[each] for each in sorted(link_ids)] if sharded else [list(link_ids)]

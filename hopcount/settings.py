@@ -64,6 +64,8 @@ def _url(*schemes: str) -> Callable[[str], str]:
             url = urlsplit(text)
             # PostgreSQL's URL may list several hosts, which `port` cannot read.
             valid = url.scheme in schemes and ("," in url.netloc or url.port != 0)
+            if url.scheme.startswith("http"):
+                valid &= bool(url.hostname) and url.port != 0
         except ValueError:
             valid = False
         if not valid:

@@ -11,8 +11,9 @@ from database.connection import Database
 from database.tables import install, link_tags, links, workspaces
 from links import aliases, changes, search
 from links.code_holders import HOLDERS
-from links.rows import SELECT_LINKS, link_of, links_of
+from links.rows import SELECT_LINKS, link_of
 from links.validation import clean_text
+from schemas.decoding import parse_id
 from schemas.link import Link, Listing, Selection
 from schemas.problems import Invalid
 from schemas.stats import StatsQuery
@@ -52,9 +53,9 @@ async def with_external_id(
 
 
 def parse_cursor(cursor: str) -> int:
-    if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+    if (last := parse_id(cursor)) is None:
         raise Invalid("cursor must be the `next` of an earlier page.", field="cursor")
-    return int(cursor)
+    return last
 
 
 async def page(
@@ -133,11 +134,6 @@ async def every_link_by_field(
         yield columns
 
 
-async def every_link(database: Database, batch: int = 1000) -> AsyncIterator[list[Link]]:
-    async for columns in every_link_by_field(database, None, batch):
-        yield links_of(columns)
-
-
 async def changed_since(
     database: Database, revision: int, fields: Collection[str], limit: int
 ) -> tuple[Columns, int, bool]:
@@ -160,8 +156,11 @@ async def changed_since(
     # A shard may not have committed an entry yet. It and all that follow wait for the next call.
     arrived = list(takewhile(lambda entry: stored.get(entry[1], 0) >= entry[0], entries))
     reached = arrived[-1][0] if arrived else revision
-    if found and max(found["revision"]) > reached:  # Those have a later entry.
-        due = [each <= reached for each in found["revision"]]
+    if found and max(found["revision"]) > reached:
+        # A link that was edited since comes under this entry's revision, until the later one's.
+        revision_of = {link_id: each for each, link_id in arrived}
+        due = [link_id in revision_of for link_id in found["id"]]
+        found["revision"] = [revision_of.get(link_id) for link_id in found["id"]]
         found = {name: list(compress(column, due)) for name, column in found.items() if any(due)}
     return found, reached, len(arrived) == limit
 

@@ -6,6 +6,7 @@ has `routes` is an edit: one that caches must apply.
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from msgspec import msgpack
 from sqlalchemy import (
@@ -46,6 +47,15 @@ _SUPERSEDE = (
 routes_in = msgpack.Decoder(dict[str, bytes | None]).decode
 
 
+class Note(NamedTuple):
+    revision: int
+    actor: str | None  # None for Hopcount itself.
+    action: str
+    link_id: int | None
+    routes: Mapping[str, bytes | None] | None  # All of the link's, or a released one.
+    cached: bool
+
+
 async def note_created(write: Write, links: Iterable[Link]) -> None:
     now = datetime.now(UTC)
     rows = [(link.id, now, link.created_by, "link.created", link.id) for link in links]
@@ -62,12 +72,20 @@ async def note(
     *,
     cached: bool = False,
 ) -> None:
-    """`actor` is None for Hopcount itself. `routes` has all of the link's, or a released one."""
-    if link_id and routes and any(routes.values()):
-        await write.execute(_SUPERSEDE, {"link": link_id})
-    encoded = None if routes is None else msgpack.encode(routes)
-    entry = (revision, datetime.now(UTC), actor, action, link_id, encoded, cached)
-    await write.execute(insert(changes), dict(zip(changes.c.keys(), entry, strict=True)))
+    await note_all(write, [Note(revision, actor, action, link_id, routes, cached)])
+
+
+async def note_all(write: Write, notes: Sequence[Note]) -> None:
+    rerouted = [n.link_id for n in notes if n.link_id and n.routes and any(n.routes.values())]
+    if rerouted:
+        await write.execute(_SUPERSEDE, [{"link": link_id} for link_id in rerouted])
+    now = datetime.now(UTC)
+    rows = [
+        n._asdict()
+        | {"time": now, "routes": None if n.routes is None else msgpack.encode(n.routes)}
+        for n in notes
+    ]
+    await write.execute(insert(changes), rows)
 
 
 async def empty_caches(write: Write) -> None:

@@ -29,7 +29,7 @@ def permute(number: int, key: bytes) -> int:
 
 
 def code_for(number: int, key: bytes) -> str:
-    value = permute(number, key)
+    value = permute(number % SPACE, key)  # Each start skips numbers, so they can run out.
     return "".join([ALPHABET[value // place % 62] for place in _PLACES])
 
 

@@ -6,9 +6,10 @@ from itertools import chain, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 
 from accounts import workspaces
+from database.bulk import among
 from database.connection import Database, Write
 from database.tables import destinations, idempotency_keys, install, link_tags, links, routes
 from links import changes, codes, history
@@ -103,12 +104,12 @@ async def _earlier_requests(write: Write, drafts: list[Draft]) -> dict[str, tupl
 
 
 async def _reusable(write: Write, drafts: list[Draft]) -> dict[int | None, Link]:
-    found: dict[int | None, Link] = {}
-    for key in {reuse_key(draft.link) for draft in drafts if draft.reuse} - {None}:
-        oldest = SELECT_LINKS.where(links.c.reuse_key == key).order_by(links.c.id).limit(1)
-        if row := (await write.execute(oldest)).first():
-            found[key] = link_of(row)
-    return found
+    if not (keys := {reuse_key(draft.link) for draft in drafts if draft.reuse} - {None}):
+        return {}
+    oldest = select(func.min(links.c.id)).where(among(links.c.reuse_key, "keys"))
+    ids = (await write.execute(oldest.group_by(links.c.reuse_key), {"keys": [*keys]})).scalars()
+    rows = await write.execute(SELECT_LINKS.where(among(links.c.id, "ids")), {"ids": [*ids]})
+    return {reuse_key(link): link for link in map(link_of, rows)}
 
 
 def _clash(

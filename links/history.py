@@ -55,33 +55,44 @@ def creation(link: Link) -> Entry:
     return replace(entry, id=link.id, time=_EPOCH + timedelta(microseconds=link.id))
 
 
-async def record(write: Write, old: Link, new: Link, actor: str | None, action: str) -> None:
-    if new.purged:
-        return await _forget(write, new, actor if not old.purged else None)
+def _changes(old: Link, new: Link) -> dict[str, Change]:
     changes = audit.difference(_fields(old), _fields(new))
     if old.password_hash and new.password_hash and old.password_hash != new.password_hash:
         changes["password"] = Change("(hidden)", "(hidden)")
-    if not changes:
-        return None
-    if not (await write.execute(select(log.c.revision).filter_by(link_id=old.id).limit(1))).first():
-        await audit.add(write, old.workspace, creation(old))
-    entry = _entry(new, actor, action, changes)
-    await audit.add(write, new.workspace, entry)
-    if old.workspace != new.workspace:
-        await audit.add(write, old.workspace, replace(entry, link_id=None))
-        await write.execute(delete(shares).filter_by(link_id=new.id))
-    if old.destinations() != new.destinations():
-        await write.insert(destinations, destination_rows([new], [old.long_url]))
-    return None
+    return changes
 
 
-async def _forget(write: Write, link: Link, actor: str | None) -> None:
-    """Who did what stays. The values go, as they do from the link."""
-    await write.execute(update(log).filter_by(link_id=link.id).values(changes={}))
-    for table in (destinations, shares, failed_checks):
-        await write.execute(delete(table).filter_by(link_id=link.id))
-    if actor:
-        await audit.add(write, link.workspace, _entry(link, actor, "link.purged", {}))
+async def record(write: Write, edits: Sequence[tuple[Link, Link, str]], actor: str | None) -> None:
+    """Each edit is a link as it was, as it is now, and the action."""
+    await _forget(write, [new.id for _, new, _ in edits if new.purged])
+    query = select(log.c.link_id).where(among(log.c.link_id, "ids")).distinct()
+    logged = {*(await write.execute(query, {"ids": [old.id for old, _, _ in edits]})).scalars()}
+    entries, moved, redirected = list[tuple[str, Entry]](), list[int](), list[Values]()
+    for old, new, action in edits:
+        if new.purged:
+            if actor and not old.purged:
+                entries.append((new.workspace, _entry(new, actor, "link.purged", {})))
+        elif changes := _changes(old, new):
+            if old.id not in logged:
+                entries.append((old.workspace, creation(old)))
+            entries.append((new.workspace, entry := _entry(new, actor, action, changes)))
+            if old.workspace != new.workspace:
+                entries.append((old.workspace, replace(entry, link_id=None)))
+                moved.append(new.id)
+            if old.destinations() != new.destinations():
+                redirected += destination_rows([new], [old.long_url])
+    await audit.add(write, entries)
+    await write.insert(destinations, redirected)
+    if moved:
+        await write.execute(delete(shares).where(shares.c.link_id.in_(moved)))
+
+
+async def _forget(write: Write, link_ids: Sequence[int]) -> None:
+    """Who did what stays. The values go, as they do from the links."""
+    if link_ids:
+        await write.execute(update(log).where(log.c.link_id.in_(link_ids)).values(changes={}))
+        for table in (destinations, shares, failed_checks):
+            await write.execute(delete(table).where(table.c.link_id.in_(link_ids)))
 
 
 def destination_rows(saved: Iterable[Link], earlier: Sequence[str] = ()) -> list[Values]:

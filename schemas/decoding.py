@@ -4,6 +4,7 @@ msgspec tells what is wrong only in prose. So after a refusal the value is held 
 one part at a time, and the message is made from the type of the part that does not fit.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
@@ -104,6 +105,10 @@ def _wrong_names(value: dict[str, object], kind: type[Struct], path: str) -> Inv
     return None
 
 
+def parse_id(text: str) -> int | None:
+    return int(text) if re.fullmatch("[0-9]{1,18}", text) else None
+
+
 def _info(kind: Any) -> inspect.Type:
     info = inspect.type_info(kind)
     while isinstance(info, inspect.Metadata | inspect.UnionType):
@@ -117,6 +122,8 @@ def _expected(info: inspect.Type) -> str:
             return f"text of {least} to {most:,} characters"
         case inspect.StrType(max_length=int(most)):
             return f"text of at most {most:,} characters"
+        case inspect.StrType(pattern=str(pattern)):
+            return f"text that matches {pattern}"
         case inspect.StrType():
             return "text"
         case inspect.IntType(ge=int(least), le=int(most)):

@@ -229,7 +229,7 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
 class Selection(Struct, frozen=True, forbid_unknown_fields=True):
     """Which links. `q` wants each of its words, in any case. `ids` has commas between them."""
 
-    ids: Annotated[str, Meta(pattern=r"^([0-9]{1,18}(,[0-9]{1,18}){0,999})?$")] = ""
+    ids: Annotated[str, Meta(pattern=r"^([0-9]{1,18}(,[0-9]{1,18}){0,999})?$(?!\n)")] = ""
     q: SearchText = ""
     tag: SearchText = ""
     external_id: SearchText = ""

@@ -4,6 +4,7 @@ from links import catalog
 from links.screening import abuse
 from schemas.abuse import AbuseListing, AbuseReportPage, AbuseReportView, Verdict
 from schemas.caller import Caller
+from schemas.decoding import parse_id
 from schemas.problems import Conflict, NotFound
 from services.links import LinkService
 from services.stores import Stores
@@ -34,9 +35,9 @@ class AbuseService:
 
     async def review(self, caller: Caller, report_id: str, verdict: Verdict) -> None:
         caller.require("admin")
-        if not (report_id.isascii() and report_id.isdigit() and len(report_id) < 19):
+        if not (number := parse_id(report_id)):
             raise NotFound("There is no such report.")
-        report = await abuse.get_report(self._database, int(report_id))
+        report = await abuse.get_report(self._database, number)
         [link] = (await catalog.by_id(self._database, [report.link_id])).values()
         if verdict == "dismissed":
             if report.status == "blocked":
@@ -55,7 +56,7 @@ class AbuseService:
     async def unblock(self, caller: Caller, link_id: str) -> None:
         """In whichever workspace it is."""
         caller.require("admin")
-        for link in (await catalog.by_id(self._database, [catalog.parse_cursor(link_id)])).values():
+        for link in (await catalog.by_id(self._database, [parse_id(link_id) or 0])).values():
             await self._links.block(caller.within(link.workspace), link, None)
 
     async def waiting(self, caller: Caller) -> int:

@@ -26,7 +26,8 @@ class BatchService:
     async def change(self, caller: Caller, batch: Batch) -> Changed:
         """If one link refuses, none is changed. A call that is cut short can be repeated."""
         caller.require("write")
-        if batch.links.is_everything and not batch.all:
+        which = replace(batch.links, q=batch.links.q.strip(), domain=batch.links.domain or None)
+        if which.is_everything and not batch.all:
             raise Invalid("Choose some links, or set `all` to change every one.", field="links")
         if batch == Batch(batch.links, batch.all):
             raise Invalid("Give at least one change.")
@@ -68,8 +69,9 @@ class BatchService:
             tags = filter(None, (name if each == tag else each for each in link.tags))
             return replace(link, tags=tuple(dict.fromkeys(tags)))
 
-        count = await edits.edit_all(self._database, links, renamed, caller.name)
-        if is_new:  # After a merge, they would give away other links.
+        # First, as a rename that is cut short and repeated looks like a merge. After a merge,
+        # they would give away other links.
+        if is_new:
             theirs = {"workspace": caller.workspace, "tag": tag}
             async with self._database.write() as write:
                 await write.execute(update(shares).filter_by(**theirs).values(tag=name))
@@ -78,4 +80,4 @@ class BatchService:
                     for old in await webhooks.locked(write, id=hook.id):
                         new = replace(old, tag=name)
                         await webhooks.save(write, old, new, caller.name, "webhook.updated")
-        return Changed(count)
+        return Changed(await edits.edit_all(self._database, links, renamed, caller.name))

@@ -57,7 +57,7 @@ def _cleaned(new: NewConversion, now: datetime) -> NewConversion:
         )
     is_refund = new.event.lower() == REFUND
     if (new.amount is None) != (currency is None) or (is_refund and not new.amount):
-        lacking = "currency" if new.amount else "amount"
+        lacking = "currency" if new.amount is not None and currency is None else "amount"
         raise Invalid("Money needs both an amount and a currency.", field=lacking)
     if not (new.click_id or new.customer_id):
         raise Invalid("Give the click's hop_id as click_id, or a customer_id.", field="click_id")

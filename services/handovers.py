@@ -1,11 +1,12 @@
 """Handing links to another owner or workspace. Their clicks and history go with them."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from accounts import members
-from accounts.keys import Keys
+from accounts.keys import Keys, works
 from links import edits
 from links.domains import cannot_move
 from schemas.caller import Caller
@@ -31,10 +32,8 @@ class HandoverService:
         caller.require("write")
         homes = [caller.workspace, INSTALL]
         people = [m.email for m in await members.of(self._database, homes) if m.role != "read"]
-        keys = await self._keys.all(homes)
-        return people + [
-            k.name for k in keys if not k.revoked_at and k.role not in ("read", "edge")
-        ]
+        keys, now = await self._keys.all(homes), datetime.now(UTC)
+        return people + [k.name for k in keys if works(k, now) and k.role not in ("read", "edge")]
 
     async def hand_over(self, caller: Caller, handover: Handover) -> Changed:
         caller.require("write")

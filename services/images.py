@@ -29,7 +29,10 @@ def _redrawn(upload: bytes) -> Image:
                 raise Picture.DecompressionBombError
             opened.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
             is_clear = opened.has_transparency_data
-            picture = ImageOps.exif_transpose(opened).convert("RGBA" if is_clear else "RGB")
+            picture = ImageOps.exif_transpose(opened)
+            if picture.mode == "I;16":  # `convert` would clip it to white.
+                picture = picture.point(lambda value: value / 256)
+            picture = picture.convert("RGBA" if is_clear else "RGB")
     except Picture.DecompressionBombError:
         raise Invalid("The image has more than 50 million pixels.") from None
     except (OSError, ValueError, SyntaxError):

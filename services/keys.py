@@ -39,10 +39,14 @@ class KeyService:
 
     async def _named(self, caller: Caller, name: str) -> Key:
         spellings = (name, names.normal(name))
-        found = [key for key in await self.all(caller) if key.name in spellings]
+        found = [k for k in await self.all(caller) if k.name in spellings and not k.revoked_at]
         if not found and caller.may("admin") and caller.workspace == DEFAULT_WORKSPACE:
             # Whoever must stop a leaked key should not have to find its workspace first.
-            found = [key for key in await self._keys.all() if key.name in spellings]
-        if len(found) != 1:
+            found = [k for k in await self._keys.all() if k.name in spellings and not k.revoked_at]
+        if len(found) > 1:
+            raise Invalid(
+                "Several workspaces have a key of that name. Name one.", field="workspace"
+            )
+        if not found:
             raise no_key(name)
         return found[0]

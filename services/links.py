@@ -138,6 +138,10 @@ class LinkService:
             which = replace(which, q="" if ids else name[1], ids=ids)
         return replace(which, domain=domain)
 
+    async def stored_url(self, caller: Caller, url: str) -> str:
+        caller.require("write")
+        return (await self._domains.url_cleaner(caller.workspace))(url, "long_url")
+
     async def count(self, caller: Caller, which: Selection) -> int:
         listing = Listing(**(await self.as_stored(caller, which)).filters)
         return await sifted.count(self._database, caller.workspace, listing, Sifting())

@@ -9,6 +9,7 @@ from links import catalog
 from links.passwords import hash_password
 from links.validation import clean_text
 from schemas.caller import Caller
+from schemas.decoding import parse_id
 from schemas.problems import Invalid, NotFound
 from schemas.share import SHARED_PATH, NewShare, Share, ShareView
 from services.links import LinkService
@@ -50,8 +51,7 @@ class ShareService:
 
     async def revoke(self, caller: Caller, share_id: str) -> None:
         caller.require("write")
-        is_id = share_id.isascii() and share_id.isdigit() and len(share_id) < 19
-        if not (found := is_id and await self._own(caller, id=int(share_id))):
+        if not (found := await self._own(caller, id=parse_id(share_id) or 0)):
             raise NotFound("There is no such shared report.")
         [view] = await self._views(found, "")
         await shares.revoke(self._database, found[0], view.short_url or view.tag or "", caller.name)

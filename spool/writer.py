@@ -125,8 +125,9 @@ class SpoolWriter:
             self._losses.refresh()
             if started >= log_at and self._log_drops():
                 log_at = started + 10
-            # Measuring a large backlog is slow, and must not take the worker's time.
-            await asyncio.sleep(max(1.0, 50 * (time.monotonic() - started)))
+            # Measuring a large backlog is slow, and must not take the worker's time. The pause
+            # is capped, as a disk that failed is tried again only here.
+            await asyncio.sleep(min(max(1.0, 50 * (time.monotonic() - started)), 10))
 
     def _measure(self) -> tuple[int, int]:
         used = backlog(self._folder).disk_bytes

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from aiohttp import web
 from msgspec import UNSET, Struct, UnsetType, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from api.compat.shlink_calls import Paging, body_of, query_of, route, summary, within_years
 from api.endpoints import Call
@@ -114,6 +114,7 @@ async def _create(call: Call, asked: _Creation) -> dict[str, Any]:
 
 async def _existing(call: Call, new: NewLink) -> Link | None:
     """Our own `reuse` takes only plain links, and theirs forward the query."""
+    new = replace(new, long_url=await call.services.links.stored_url(call.caller, new.long_url))
     which = Selection(q=new.long_url[:200], created_by=call.caller.name, domain=new.domain)
     links, _ = await call.services.numbered.links(call.caller, which, Sifting(), 0, 1000)
     same = attrgetter("long_url", "starts_at", "expiration_date", "max_clicks")

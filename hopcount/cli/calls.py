@@ -15,10 +15,11 @@ def show_list(path: str, columns: Sequence[str], as_json: bool) -> None:
         print_table(columns, ([item[name] for name in columns] for item in answer["items"]))
 
 
-def send(route: str, body: object, as_json: bool, words: Callable[[Any], str]) -> None:
+def send(route: str, body: object, as_json: bool, words: Callable[[Any], str]) -> Any:
     method, path = route.split()
     answer = Client.from_settings().call(method, path, json=body)
     if as_json:
         print_json(answer or {})
     else:
         print(printable(words(answer)))
+    return answer

@@ -47,8 +47,10 @@ def deliveries(webhook_id: int, as_json: AsJson = False) -> None:
 
 @webhooks.command()
 def test(webhook_id: int, as_json: AsJson = False) -> None:
-    """Send it a test event."""
-    send(f"POST /webhooks/{webhook_id}/test", None, as_json, lambda d: d["error"] or "Delivered.")
+    """Send it a test event. Exits with 1 if that fails."""
+    route = f"POST /webhooks/{webhook_id}/test"
+    delivery = send(route, None, as_json, lambda sent: sent["error"] or "Delivered.")
+    raise typer.Exit(int(bool(delivery["error"])))
 
 
 @webhooks.command()

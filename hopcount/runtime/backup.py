@@ -19,7 +19,7 @@ from resilience.files import replacing
 from schemas.problems import Conflict, Invalid, NotFound, Problem, Unavailable
 from services.backup import archive, snapshot
 from services.backup.archive import Manifest
-from services.backup.taking import settle
+from services.backup.settling import settle
 from services.backup.upgrading import upgrade
 from services.backup.writing import write_backup
 from services.conversion_copy import ConversionCopy
@@ -106,7 +106,7 @@ async def restore(settings: Settings, file: Path) -> tuple[Manifest, str | None]
                 raise Conflict(
                     "This install already holds links or clicks. Restore into an empty one."
                 )
-            with archive.workspace(backends.folder.scratch) as folder:
+            with archive.scratch_folder(backends.folder.scratch) as folder:
                 if await asyncio.to_thread(archive.read, file, folder) != manifest:
                     raise Invalid(f"{file} was replaced while it was being read.")
                 embedded_history = None if settings.clickhouse_url else backends.folder.history

@@ -44,8 +44,10 @@ class DataFolder:
 
     def empty_scratch(self) -> None:
         """A killed API leaves its uploads there, and those may hold addresses."""
-        shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir(exist_ok=True)
+        for path in self.scratch.iterdir():
+            if path.stem != "backup":  # Another process may be taking one.
+                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(True)
 
     def lock(self) -> int:
         """Held for as long as any process has the returned descriptor open."""

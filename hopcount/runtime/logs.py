@@ -19,7 +19,8 @@ def _without_peer(record: logging.LogRecord) -> bool:
 def _not_abandoned(record: logging.LogRecord) -> bool:
     """aiokafka finishes a commit that we have stopped waiting for, and nobody takes its failure."""
     error = record.exc_info[1] if record.exc_info else None
-    return not type(error).__module__.startswith("aiokafka")
+    is_abandoned = "exception was never retrieved" in str(record.msg)
+    return not (is_abandoned and type(error).__module__.startswith("aiokafka"))
 
 
 def configure(name: str, level: str) -> None:

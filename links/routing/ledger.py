@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, case, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from database.connection import Database
+from database.sharding import lockable
 from database.tables import admissions, links
 from schemas.problems import Conflict, InDoubt, Unavailable
 from schemas.routing import Claim, Verdict
@@ -40,10 +41,10 @@ class StoredLedger:
         return [link_id for link_id, left in rows if left is None or left > 0]
 
     async def spend(self, batch: str, claims: Sequence[Claim], last: str | None) -> list[Verdict]:
-        verdicts = None
+        verdicts, sharded = None, await self._database.has_citus()
         try:
             async with self._database.transaction(_SECONDS) as connection:
-                left = await self._lock(connection, {claim.link_id for claim in claims})
+                left = await self._lock(connection, {claim.link_id for claim in claims}, sharded)
                 # An edge's request may be overtaken by its own refund.
                 if await connection.scalar(select(admissions.c.token).filter_by(token=batch)):
                     raise Conflict("These visitors have already been answered.")
@@ -57,24 +58,23 @@ class StoredLedger:
         return verdicts
 
     async def _lock(
-        self, connection: AsyncConnection, link_ids: Collection[int]
+        self, connection: AsyncConnection, link_ids: Collection[int], sharded: bool
     ) -> dict[int, int | None]:
         """How many clicks each link has left. None if it has no cap any more."""
         if self._database.is_sqlite:
             await connection.exec_driver_sql("BEGIN IMMEDIATE")
         locking = _LEFT.order_by(links.c.id).with_for_update()
-        # Citus locks rows on one shard at a time.
-        groups = [[i] for i in sorted(link_ids)] if await self._database.has_citus() else [link_ids]
         return {
             row[0]: row[1]
-            for ids in groups
-            for row in await connection.execute(locking, {"ids": [*ids]})
+            for ids in lockable(link_ids, sharded=sharded)
+            for row in await connection.execute(locking, {"ids": ids})
         }
 
     async def refund(self, batch: str, link_ids: Sequence[int]) -> None:
+        sharded = await self._database.has_citus()
         async with self._database.transaction() as connection:
             # The batch held these locks, so by now it has either committed or rolled back.
-            await self._lock(connection, link_ids)
+            await self._lock(connection, link_ids, sharded)
             notes = delete(admissions).filter_by(batch=batch)
             spent = await connection.execute(
                 notes.returning(admissions.c.link_id, admissions.c.clicks)

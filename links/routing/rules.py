@@ -8,20 +8,21 @@ from functools import cache
 from hashlib import blake2b
 from operator import attrgetter
 from typing import get_args
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from schemas.link import SYSTEMS, YEARS, Rule, Variant, Weekday, for_everyone
 from schemas.problems import FieldName, Invalid
+from schemas.stats import zone_names
 
 _WEEKDAYS = get_args(Weekday)
 _CLOCK = r"(?:[01][0-9]|2[0-3]):[0-5][0-9]"
 _HOURS = re.compile(rf"({_CLOCK})-({_CLOCK}|24:00)")
 _COUNTRY = re.compile("[A-Za-z]{2}")
 _LANGUAGE = re.compile("[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
-_zones = cache(available_timezones)
+_zones = cache(lambda: set(zone_names()))
 _weight = attrgetter("weight")
 
 

@@ -49,7 +49,7 @@ class Manifest(_Format):
 
 
 @contextmanager
-def workspace(scratch: Path) -> Iterator[Path]:
+def scratch_folder(scratch: Path) -> Iterator[Path]:
     """An empty folder. It is always the same one, so what a killed run left does not pile up."""
     folder = scratch / "backup"
     with (scratch / "backup.lock").open("w") as lock:

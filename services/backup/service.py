@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from schemas.caller import Caller
-from services.backup.taking import settle
+from services.backup.settling import settle
 from services.backup.writing import write_backup
 from services.stores import Stores
 

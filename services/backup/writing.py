@@ -18,7 +18,7 @@ async def write_backup(
     database: Database, history: ClickHouse, scratch: Path, target: IO[bytes], *, salt: bool
 ) -> None:
     began = datetime.now(UTC)
-    with archive.workspace(scratch) as folder:
+    with archive.scratch_folder(scratch) as folder:
         # The history first, so that every click in it has its link.
         await dump.dump(history, folder)
         holds = await snapshot.dump(database, folder, salt=salt)

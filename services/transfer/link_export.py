@@ -51,8 +51,10 @@ async def _without_released_codes(database: Database, batch: Columns) -> Columns
     return {name: [getattr(link, name) for link in kept] for name in batch}
 
 
-async def _batches(database: Database, workspace: str, which: Selection) -> AsyncIterator[Columns]:
-    if not which.is_everything:
+async def _batches(
+    database: Database, workspace: str, which: Selection | None
+) -> AsyncIterator[Columns]:
+    if which:
         async for links in catalog.selected(database, workspace, which, _BATCH):
             yield {name: [getattr(link, name) for link in links] for name in Link.__struct_fields__}
         return
@@ -109,8 +111,10 @@ def _cells(name: str, values: Values) -> Values:
 
 
 def export_links(
-    stores: Stores, workspace: str, kind: Format, which: Selection, *, hashes: bool
+    stores: Stores, workspace: str, kind: Format, which: Selection | None, *, hashes: bool
 ) -> Download:
+    """With no selection, it has deleted links too."""
+
     def columns(batch: Columns) -> list[Values]:
         if not batch["id"]:
             return []
@@ -125,6 +129,6 @@ def export_links(
             shown |= {name: _cells(name, batch[name]) for name in _NESTED}
         return [shown[name] for name in COLUMNS]
 
-    clicks = _Clicks(stores.history, reads_ahead=which.is_everything)
+    clicks = _Clicks(stores.history, reads_ahead=not which)
     batches = clicks.added(_batches(stores.database, workspace, which))
     return download_by_column("links", kind, COLUMNS, batches, columns)._replace(notes=clicks.notes)

@@ -32,7 +32,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     """`url` may be left out for a hosted service. The key is never stored."""
 
     service: Name
-    key: Annotated[str, Meta(pattern=r"^[!-~]{1,500}$")]
+    key: Annotated[str, Meta(pattern=r"^[!-~]{1,500}$(?!\n)")]
     url: Annotated[str, Meta(max_length=500, examples=["https://go.example.com"])] = ""
 
 

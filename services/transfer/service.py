@@ -161,8 +161,11 @@ class TransferService:
         caller.require("write")
         return await self._jobs.recent(caller)
 
-    async def export_links(self, caller: Caller, kind: Format, which: Selection) -> Download:
+    async def export_links(
+        self, caller: Caller, kind: Format, filters: Selection, *, names_state: bool
+    ) -> Download:
         caller.require("read")
-        which = await self._links.as_stored(caller, which)
+        filters = await self._links.as_stored(caller, filters)
+        which = filters if names_state or not filters.is_everything else None
         # A password's hash can be guessed at without the limit on attempts.
         return export_links(self._stores, caller.workspace, kind, which, hashes=caller.may("admin"))

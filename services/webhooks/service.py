@@ -13,6 +13,7 @@ from accounts import workspaces
 from links import catalog
 from links.validation import clean_text
 from schemas.caller import Caller
+from schemas.decoding import parse_id
 from schemas.problems import Conflict, Invalid, NotFound
 from schemas.webhook import (
     BY_HAND,
@@ -37,8 +38,7 @@ MOST_PER_WORKSPACE = 25
 
 
 def _which(caller: Caller, webhook_id: str) -> dict[str, object]:
-    is_id = webhook_id.isascii() and webhook_id.isdigit() and len(webhook_id) < 19
-    return {"workspace": caller.workspace, "id": int(webhook_id) if is_id else 0}
+    return {"workspace": caller.workspace, "id": parse_id(webhook_id) or 0}
 
 
 def _one(found: Sequence[Webhook]) -> Webhook:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from schemas.problems import Busy, NewerFormat, Unavailable, Unreadable
-from services.backup import archive, taking
+from services.backup import archive, settling
 from services.backup.archive import MANIFEST
 from tests.backup.views import members, repack, with_manifest
 
@@ -103,16 +103,16 @@ def test_a_failed_backup_keeps_the_one_before(fresh):
 
 
 def test_one_backup_at_a_time(tmp_path):
-    with archive.workspace(tmp_path) as folder:
-        with pytest.raises(Busy), archive.workspace(tmp_path):
+    with archive.scratch_folder(tmp_path) as folder:
+        with pytest.raises(Busy), archive.scratch_folder(tmp_path):
             pass
         assert folder.is_dir()
 
 
 async def test_clicks_that_are_stuck_fail_the_backup(tmp_path, monkeypatch):
-    monkeypatch.setattr(taking, "STALLED_SECONDS", 0.1)
+    monkeypatch.setattr(settling, "STALLED_SECONDS", 0.1)
     (tmp_path / "1.seg").touch()  # A worker was killed before its first byte.
-    await taking.settle(tmp_path, None)
+    await settling.settle(tmp_path, None)
     (tmp_path / "2.seg").write_text("clicks\n")
     with pytest.raises(Unavailable, match="would lack clicks"):
-        await taking.settle(tmp_path, None)
+        await settling.settle(tmp_path, None)

@@ -44,7 +44,9 @@ async def shorten(database, count):
 
 
 async def codes(database):
-    return {link.code async for batch in catalog.every_link(database) for link in batch}
+    return {
+        c async for batch in catalog.every_link_by_field(database, None, 999) for c in batch["code"]
+    }
 
 
 async def restore(database, folder):

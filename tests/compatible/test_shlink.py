@@ -36,7 +36,7 @@ def test_links_and_their_rules(site, space):
     rule = {"longUrl": f"{URL}de", "conditions": [ios, german]}
     health, made, other, same, edited, ruled, read = calls(
         *(site, space.api.secret, ["health"], ["createShortUrl", new]),
-        *2 * [["createShortUrl", {"longUrl": f"{URL}2", "tags": ["b"], "findIfExists": True}]],
+        *2 * [["createShortUrl", {"longUrl": f"{URL}2ö", "tags": ["b"], "findIfExists": True}]],
         ["updateShortUrl", it, {"title": "Menu", "validUntil": None, "maxVisits": 9}],
         ["setShortUrlRedirectRules", it, {"redirectRules": [rule]}],
         ["getShortUrl", it],

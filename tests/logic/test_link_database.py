@@ -132,3 +132,15 @@ async def test_a_link_is_not_stored_on_a_domain_that_was_removed_after_its_check
     await domains.remove("go.example", ADMIN)
     [refusal] = await Creator(database).create([checked])
     assert refusal.code == "unknown_domain"
+
+
+async def test_a_follower_gets_a_link_before_it_reaches_its_later_edit(database):
+    first, second = await stored(database, draft(), draft())
+    await edits.edit(database, first.id, lambda link: link)
+    found, reached, _ = await catalog.changed_since(database, 0, ["id", "revision"], 2)
+    assert sorted(zip(*found.values(), strict=True)) == [(first.id,) * 2, (second.id,) * 2]
+    assert reached == second.id
+
+
+def test_codes_go_round_when_their_numbers_run_out():
+    assert codes.code_for(2 * codes.SPACE + 5, b"key") == codes.code_for(5, b"key")

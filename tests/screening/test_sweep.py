@@ -8,6 +8,7 @@ from database.connection import Database
 from database.migrate import migrate
 from links import catalog, edits
 from links.creation import Creator, Draft
+from links.rows import links_of
 from links.screening import sweep
 from links.screening.blocklist import Blocklist
 from links.screening.screen import Screen
@@ -47,7 +48,7 @@ def sites(count):
 
 
 async def blocked(database):
-    batches = [batch async for batch in catalog.every_link(database)]
+    batches = [links_of(each) async for each in catalog.every_link_by_field(database, None, 1000)]
     return {link.code: link.blocked for batch in batches for link in batch if link.blocked}
 
 

@@ -121,6 +121,8 @@ def test_many_links_change_together_or_not_at_all(space, new_space):
         ours,
         set(),
     )
+    lines = [space.api.get("/export", params=p).text.count("\n") for p in ({}, {"state": "kept"})]
+    assert lines == [5, 2]
     assert change(links={"state": "deleted"}, deleted=False, remove_tags=["may"]) == 3
     other = new_space()
     space.admin.ok("POST", "/urls/batch", {"links": chosen, "to_workspace": other.slug})
@@ -219,3 +221,23 @@ def test_links_in_the_terminal(site, space, tmp_path):
     run("delete", first)
     assert [line.split()[0] for line in run("list").stdout.splitlines()] == ["short_url", second]
     assert run("batch", "--state", "deleted", "--restore").stdout == "Changed 1 link.\n"
+
+
+@pytest.mark.parametrize("blank", [{"q": " "}, {"domain": ""}, {"ids": "\n"}])
+def test_a_blank_filter_does_not_choose_every_link(space, blank):
+    code = space.shorten()["code"]
+    problem(space.api.post("/urls/batch", json={"links": blank, "deleted": True}), 422)
+    assert codes(space) == {code}
+
+
+def test_a_tag_with_braces_can_be_removed(space):
+    code = space.shorten(tags=["{{campaign}}"])["code"]
+    space.api.ok("DELETE", f"/tags/{quote('{{campaign}}')}")
+    assert space.api.ok("GET", f"/urls/{code}")["tags"] == []
+
+
+def test_a_deep_grey_image_keeps_its_shade(site, space):
+    Image.new("I;16", (8, 8), 20_000).save(file := BytesIO(), "png")
+    url = space.api.post("/images", data=file.getvalue()).json()["url"]
+    served = Image.open(BytesIO(site.visit(urlsplit(url).path[1:]).content))
+    assert served.getpixel((0, 0)) == (78, 78, 78)

@@ -58,7 +58,7 @@ def test_an_admin_revokes_a_key_without_knowing_its_workspace(site, new_space):
     leaked, twins = new_space().key("read"), [new_space().key("read", "twin") for _ in range(2)]
     site.api.ok("DELETE", f"/keys/{leaked.name}")
     problem(leaked.get("/urls"), 401)
-    problem(site.api.delete("/keys/twin"), 404)
+    assert "Several" in problem(site.api.delete("/keys/twin"), 422)
     assert all(twin.get("/urls").ok for twin in twins)
 
 

@@ -32,8 +32,8 @@ def test_links_in_and_out(spare, tmp_path, monkeypatch):
 
     saved = tmp_path / "links.jsonl"
     spare.run("export", "-o", saved)
-    links = {row["code"]: row for row in map(json.loads, saved.read_bytes().splitlines())}
-    assert links["one"]["created_at"] == "2024-03-01T01:00:00.000000Z"
+    links = list(map(json.loads, saved.read_bytes().splitlines()))
+    assert [x["created_at"] for x in links if x["code"] == "one"] == ["2024-03-01T01:00:00.000000Z"]
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
     again = spare.run("import", "-", input=spare.run("export").stdout)
     assert f"0 links imported, {len(links):,} skipped" in again.stdout

@@ -153,6 +153,20 @@ INSERT INTO `y_url` (`keyword`, `url`, `title`, `clicks`) VALUES
     assert "ends within" in send(hop.api, "/import", dump[:-3]).text
 
 
+def test_a_dumps_clicks_follow_only_the_links_that_came(hop, own):
+    taken, free = own("café"), own("free")
+    hop.shorten(f"{URL}other", custom_alias=taken)
+    links = [(taken.replace("é", "%C3%A9"), "javascript:"), (free, URL)]
+    links += [(own(n), "javascript:") for n in range(1000)]
+    hits = [(code, "2022-03-05 10:00:00", CHROME) for code in (taken, free)]
+    dump = f"""-- MySQL dump 10.13
+INSERT INTO `y_url` (`keyword`, `url`) VALUES {str(links)[1:-1]};
+INSERT INTO `y_log` (`shorturl`, `click_time`, `user_agent`) VALUES {str(hits)[1:-1]};
+"""
+    assert load(hop.api, dump)["rejected_count"] == 1001
+    assert [hop.stats(code)["clicks"] for code in (taken, free)] == [0, 1]
+
+
 def test_a_deleted_links_code_is_named_as_such(hop, own):
     hop.api.ok("DELETE", f"/urls/{hop.shorten(custom_alias=own('gone'))['code']}")
     assert "is deleted" in reasons(load(hop.api, f"code,url\n{own('gone')},{URL}\n"))[2]

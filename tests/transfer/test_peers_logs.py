@@ -112,6 +112,7 @@ def test_another_zone_stops_until_the_first_import_is_undone(hop):
 
     assert load(hop.api, table)["accepted"] == 2
     assert clicks() == clicks() == (0, 3)
+    assert load(hop.api_as("write"), table)["accepted"] == 0  # Which must not free the zone.
     refusal = problem(send(hop.api, "/clicks", table, tz="America/Lima"), 409)
     assert "read as UTC" in refusal
     assert load(hop.api, table, undo=True)["removed"] == 2

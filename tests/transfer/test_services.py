@@ -83,6 +83,7 @@ def shlink(codes, faults):
             }
         if path.endswith("/visits"):
             visit = {"date": CLICKED, "userAgent": CHROME, "visitLocation": {"countryCode": "SE"}}
+            visit["visitedUrl"] = f"{OLD}/x?utm_source=print"
             return paged("visits", [visit, visit], query)
         return paged("shortUrls", list(map(link, codes)), query)
 
@@ -105,6 +106,7 @@ def test_shlink_with_a_rate_limit_an_outage_and_a_taken_code(site, own):
         assert figures(pull(site, "shlink", old)) == (0, 229, [2])
         assert "refuses the key" in problem(ask(site, "shlink", old, key="other"), 403)
     assert breakdown(site.stats(codes[0], **PAST), "country") == {"SE": 2}
+    assert breakdown(site.stats(codes[0], by="utm_source", **PAST), "utm_source") == {"print": 2}
     assert site.stats(codes[1], **PAST)["clicks"] == 0
     assert site.api.ok("GET", f"/urls/{codes[0]}")["imported_clicks"] == 0
     german = site.visit(codes[0], headers={"Accept-Language": "de"})

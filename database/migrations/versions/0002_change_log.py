@@ -36,8 +36,11 @@ def _run(*statements: str) -> None:
 
 
 def upgrade() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        # Writers take it first. One that held it and waited for `links` would deadlock with us.
+        op.execute("LOCK TABLE install IN EXCLUSIVE MODE")
     _decode_destinations()
-    _index_links()  # Early, as it takes longest and locks no table that a redirect reads.
+    _index_links()  # Early, as it takes longest, and of all redirects holds up only capped ones.
     _add_workspaces()
     _add_people()
     _add_audit()

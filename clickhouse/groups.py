@@ -87,11 +87,13 @@ def grouped(
         return f"concat(lengthUTF8(toString({key(first)})), ':', {key(first)}, {key(other)})"
 
     keys = {0: bucket} | {n: key(*names) for n, names in parts.items()}
-    part = ", ".join(f"grouping(key{n}) = 0, {n}" for n in keys)
-    value = ", ".join(f"part = {n}, toString(key{n})" for n in keys)
+    # ClickHouse plans each mention of an alias anew, so there are as few as can be.
+    masks = [2 ** len(keys) - 1 - 2**place for place in reversed(range(len(keys)))]
+    place = f"indexOf({masks}, grouping({', '.join(f'key{n}' for n in keys)})) + 1"
+    values = ", ".join(f"toString(key{n})" for n in keys)
     return Groups(
         ", ".join(f"{sql} AS key{n}" for n, sql in keys.items()),
-        f"toInt8(multiIf({part}, -1)) AS part, multiIf({value}, '') AS value",
+        f"toInt8({[-1, *keys]}[{place}]) AS part, ['', {values}][{place}] AS value",
         traits(query, "tag" in used) if used & TRAITS.keys() else "",
         f"GROUPING SETS ((), {', '.join(f'(key{n})' for n in keys)})",
         [n for n, names in parts.items() if "tag" in names],

@@ -127,12 +127,13 @@ async def _by_month(ch: ClickHouse, query: StatsQuery, starts: list[int]) -> lis
 def _raw(query: StatsQuery, starts: list[int], condition: str = "1") -> Condition:
     chosen, groups = selection(query), grouped(query, starts)
     of_bots = [part for part, name in enumerate(query.by, 1) if query.counts_bots(name)]
+    people = groups.each("countIf({})", PERSON)
     visitors = f"uniqExactIf(visitor, {PERSON} AND visitor != 0)" if query.visitors else "0"
     sql = f"""
         WITH {groups.keys}
         SELECT
             {groups.columns},
-            if(has({of_bots}, part), bots, {groups.each("countIf({})", PERSON)}) AS counted,
+            {f"if(has({of_bots}, part), bots, {people})" if of_bots else people} AS counted,
             {visitors} AS visitors,
             {groups.each("countIf({})", f"NOT {PERSON}")} AS bots,
             0 AS days

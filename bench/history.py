@@ -12,8 +12,11 @@ from itertools import repeat
 from bench.harness import cpu_seconds, install, median_ms, megabytes, show
 from bench.load import drive, visits
 from bench.sample_history import LARGE, ORDINARY, ORDINARY_HITS, expected
-from bench.sample_links import add_links
-from tests.install import eventually, totals
+from bench.sample_links import add_links, sample_link
+from bench.tour import tour
+from tests.install import CHROME, eventually, totals
+from tests.team.spaces import Space
+from tests.transfer.files import jsonl, summary
 
 _USUAL = {"by": "country,referrer,browser,os,device", "interval": "day", "tz": "Asia/Kathmandu"}
 
@@ -90,10 +93,35 @@ def measure(hop, codes, clicks):
         usual()
 
 
+def beside_a_small_workspace(hop):
+    """Its 100 links have 10,000 clicks, over the last 30 days."""
+    hop.api.ok("POST", "/workspaces", {"slug": "small"})
+    small, now = Space(hop, "small"), datetime.now(UTC)
+    made = small.api.ok("POST", "/urls/bulk", [*map(sample_link, range(100))])["results"]
+    clicks = (
+        {"code": made[n % 100]["link"]["code"], "time": str(now - timedelta(minutes=4 * n + 1))}
+        | {"user_agent": CHROME, "ip": f"81.2.{n % 200}.{n % 251}"}
+        for n in range(10_000)
+    )
+    assert summary(small.api, "/clicks", jsonl(*clicks))["accepted"] == 10_000
+    month, sql = {"from": now.date() - timedelta(29)}, "SELECT os, count() FROM clicks GROUP BY 1"
+    print(" with a second workspace")
+    for what, call in {
+        "the small one, 30 days": partial(small.api.ok, "GET", "/stats", **_USUAL, **month),
+        "the small one, all time": partial(small.api.ok, "GET", "/stats", **_USUAL),
+        "the small one, by clicks": partial(small.api.ok, "GET", "/urls", sort="clicks"),
+        "the small one, SQL": partial(small.sql, sql),
+    }.items():
+        show(what, f"{median_ms(call):,.0f} ms")
+    ask = partial(hop.api.ok, "GET", "/stats", **_USUAL, **month)
+    time.sleep(120)  # Until its rollups are checked against its links.
+    show("the large one, 30 days", f"{median_ms(ask):,.0f} ms")
+
+
 def history(options):
-    """Reports on a year of hits: a daily series, five breakdowns and visitors"""
-    for share in (10, 1):
-        clicks, links = options.clicks // share, options.links // share
+    """Reports on a year of hits, and then each feature through each interface"""
+    for share in (100, 10, 1):
+        clicks, links = options.clicks // share, max(options.links // share, 10_000)
         print(f" {clicks:,} hits on {links:,} links")
         with install("embedded", WORKERS=1) as hop:
             codes = add_links(hop.start(), 0, links)
@@ -103,3 +131,5 @@ def history(options):
             subprocess.run([sys.executable, *generate], check=True)
             wait_for_rollups(hop.start(), clicks)
             measure(hop, codes, clicks)
+            tour(hop, codes)
+            beside_a_small_workspace(hop)

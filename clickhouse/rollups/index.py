@@ -15,6 +15,7 @@ from clickhouse.connection import ClickHouse
 from clickhouse.erasure import WITHDRAWN
 from clickhouse.selection import of_links
 from schemas.stats import StatsQuery
+from schemas.workspace import DEFAULT_WORKSPACE
 
 DAY_MILLIS = 86_400_000
 DAY = "toRelativeDayNum(time)"
@@ -28,7 +29,9 @@ class Subject(NamedTuple):
 
     @property
     def name(self) -> str:
-        return msgspec.json.encode(self).decode()
+        """Reports name no workspace while there is only one. Its rollups outlast a second."""
+        named = self._replace(workspace=None) if self.workspace == DEFAULT_WORKSPACE else self
+        return msgspec.json.encode(named).decode()
 
     @property
     def query(self) -> StatsQuery:
@@ -99,7 +102,8 @@ async def state(ch: ClickHouse, subject: Subject, index: Index) -> State:
         new += f" AND link_id = {link_id}"
     elif links.parameters:
         theirs = f"FROM stored_links FINAL WHERE {links.sql}"
-        members = f"(SELECT sum(cityHash64(id)) {theirs} AND id <= {{newest:UInt64}})"
+        # Not 0 for no links, as that stands for all.
+        members = f"(SELECT 1 + sum(cityHash64(id)) {theirs} AND id <= {{newest:UInt64}})"
         clicked = f"SELECT link_id FROM stored_hits WHERE {new}"
         new += f" AND link_id IN (SELECT id {theirs} AND id IN ({clicked}))"
     sql = f"""

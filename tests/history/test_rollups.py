@@ -220,3 +220,31 @@ async def test_what_is_erased_leaves_the_rollups_even_if_the_erasure_was_cut_sho
     assert await world.rows(kept) == [[0]]
     assert await reading.known_days(ch, StatsQuery(workspace="default"))
     await world.check()
+
+
+async def test_a_second_workspace_keeps_the_rollups_of_the_first_and_never_shows_in_them(ch):
+    world, query = World(ch, 3), StatsQuery(workspace="default")
+    await world.begin()
+    stamps = "SELECT max(stamp) FROM rollup_days"
+    await world.keeper.refresh(await horizon(ch), LINKS[-1], world.revision, True, 600)
+    before = await world.rows(stamps)
+    await world.roll()
+    assert await world.rows(stamps) == before and await reading.known_days(ch, query)
+
+    await world.keeper.refresh(await horizon(ch), LINKS[-1], world.revision + 1, True, 600)
+    await write_links(ch, [link(n, LINKS[-1] + 1, workspace="other") for n in LINKS])
+    assert (await stats.report(ch, query, NOW)).clicks == 0
+
+
+async def test_tags_wait_for_the_rest_and_the_gauge_outlasts_a_review(ch, monkeypatch):
+    world = World(ch, 4)
+    await world.begin()
+    monkeypatch.setattr(rolling, "QUIET_SECONDS", 3600)
+    for _ in range(2):
+        await world.roll()
+        assert world.keeper.days_waiting >= 2 * DAYS
+    assert not [name for name in await rolling.names(ch) if "ads" in name]
+    monkeypatch.setattr(rolling, "QUIET_SECONDS", 0)
+    await world.roll()
+    assert world.keeper.days_waiting == 0
+    assert [name for name in await rolling.names(ch) if "ads" in name]

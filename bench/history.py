@@ -28,7 +28,8 @@ def _table_bytes(hop, name):
 
 def wait_for_rollups(hop, clicks):
     api, waiting = hop.children()["api"], partial(hop.metric, "hopcount_rollup_days_waiting")
-    eventually(lambda: time.sleep(1) or waiting(), seconds=600)
+    summed = hop.data / "history" / "data" / "hopcount" / "rollup_days"
+    eventually(lambda: time.sleep(1) or waiting() or any(summed.glob("all_*")), seconds=600)
     most = 0
     while waiting():
         most = max(most, megabytes(api))

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 from msgspec.structs import replace
+from redis import RedisCluster
 from sqlalchemy.dialects import postgresql
 
 from database import sharding, tables
@@ -140,7 +141,11 @@ def test_a_running_install_is_distributed_and_gains_a_worker_under_traffic(
                     eventually(partial(api.patch, f"/urls/{code}", json=edit))
                     made[code] = edit["long_url"]
 
-    with Rig(tmp_path, **settings) as rig, ThreadPoolExecutor() as pool:
+    with (
+        Rig(tmp_path, **settings) as rig,
+        RedisCluster.from_url(settings["REDIS_URL"], socket_timeout=30) as rig.redis,
+        ThreadPoolExecutor() as pool,
+    ):
         with Load(rig.start()) as load:
             writer = pool.submit(write)
             try:

@@ -1,11 +1,14 @@
 """Raw clicks for pollers, in order of storage."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from datetime import datetime
+from datetime import UTC, datetime
 from struct import Struct as Layout
 from struct import error as LayoutError
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from clickhouse import stats
 from clickhouse.connection import ClickHouse
 from clickhouse.horizon import horizon
 from clickhouse.records import VALUES, chosen_hits, records_sql
@@ -62,11 +65,20 @@ async def newest(
     ch: ClickHouse, query: StatsQuery, bots: bool, start: int, size: int
 ) -> tuple[list[ClickRecord], int]:
     """A part of the hits, by falling time, and how many there are."""
-    chosen = chosen_hits(query, bots)
-    hits = f"FROM stored_hits FINAL WHERE {chosen.sql}"
-    [[total]] = await ch.rows("report", f"SELECT count() {hits}", chosen.parameters)
+    if query.start and query.end and query.start >= query.end:
+        return [], 0
+    counting = replace(query, by=(), visitors=False, interval=None)
+    total = 0
+    # A report has rollups, and its series tells how far back the part goes.
+    for bucket in reversed((await stats.report(ch, counting, datetime.now(UTC))).series):
+        if total < start + size:
+            since = max(bucket.start, query.start or bucket.start)
+        total += bucket.clicks + bots * bucket.bots
+    if start >= total:
+        return [], total
+    chosen = chosen_hits(replace(query, start=since), bots)
     sql = f"""
-        SELECT {_PLACE} {hits}
+        SELECT {_PLACE} FROM stored_hits FINAL WHERE {chosen.sql}
         ORDER BY time DESC, link_id, segment, position LIMIT {size:d} OFFSET {start:d}
     """
     copies = [_Copy(*row) for row in await ch.rows("report", sql, chosen.parameters)]

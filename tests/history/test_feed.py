@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import msgspec
@@ -232,3 +232,19 @@ async def test_a_damaged_or_unfinished_dump_loads_nothing(ch, tmp_path, small_pa
     with pytest.raises(Unreadable, match=INDEX):
         await load(ch, tmp_path, COLUMNS)
     assert await is_empty(ch)
+
+
+async def test_the_newest_hits_come_in_parts_across_days(ch):
+    times = [NOW - timedelta(hours=7 * n) for n in range(12)]
+    await write_clicks(ch, [*map(click, times), click(NOW - timedelta(hours=8), **BOT)])
+    first, last = datetime(1970, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+    for query, due in (
+        (StatsQuery(), times),
+        (StatsQuery(start=times[8], end=times[1]), times[2:9]),
+        (StatsQuery(start=first, end=last), times),
+        (StatsQuery(start=last, end=first), []),
+    ):
+        for start in (0, 5, 10):
+            part, total = await feed.newest(ch, query, False, start, 5)
+            assert ([hit.time for hit in part], total) == (due[start : start + 5], len(due))
+    assert (await feed.newest(ch, StatsQuery(), True, 0, 1))[1] == 13

@@ -14,7 +14,7 @@ from bench.load import drive, visits
 from bench.sample_history import LARGE, ORDINARY, ORDINARY_HITS, expected
 from bench.sample_links import add_links, sample_link
 from bench.tour import tour
-from tests.install import CHROME, eventually, totals
+from tests.install import CHROME, totals
 from tests.team.spaces import Space
 from tests.transfer.files import jsonl, summary
 
@@ -28,12 +28,11 @@ def _table_bytes(hop, name):
 
 def wait_for_rollups(hop, clicks):
     api, waiting = hop.children()["api"], partial(hop.metric, "hopcount_rollup_days_waiting")
-    summed = hop.data / "history" / "data" / "hopcount" / "rollup_days"
-    eventually(lambda: time.sleep(1) or waiting() or any(summed.glob("all_*")), seconds=600)
-    most = 0
-    while waiting():
-        most = max(most, megabytes(api))
-        time.sleep(2)
+    most, before = 0, -1
+    # The gauge is set only after a pass.
+    while waiting() or cpu_seconds(api) - before > 1:
+        most, before = max(most, megabytes(api)), cpu_seconds(api)
+        time.sleep(5)
     cost = cpu_seconds(api) / clicks * 1e6
     show("rolling all up: CPU a hit, and the API's most MB", f"{cost:.1f} µs, {most:.0f}")
     time.sleep(30)  # Until merged parts are gone.

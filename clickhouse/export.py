@@ -41,12 +41,10 @@ class Page(Struct, frozen=True):
 async def pages(ch: ClickHouse, query: StatsQuery, bots: bool) -> AsyncIterator[Page]:
     """Each hit once, month by month (UTC), and within a month by link and then time."""
     chosen = chosen_hits(query, bots)
-    spans = [chosen.sql]  # One link's hits are in that order as they are.
-    if query.link_id is None:
-        found = await months(ch, "bulk", chosen)
-        spans = [f"toYYYYMM(time) = {month} AND {chosen.sql}" for month in found]
-    for whole in spans:
-        rest, bounds = whole, {**chosen.parameters, "skipped": PAGE_ROWS - 1}
+    # One link's hits are in that order as they are.
+    for month in [0] if query.link_id else await months(ch, "bulk", chosen):
+        rest = whole = f"toYYYYMM(time) {'=' if month else '>'} {{month:UInt32}} AND {chosen.sql}"
+        bounds = {**chosen.parameters, "month": month, "skipped": PAGE_ROWS - 1}
         # Finding the end of a page by its keys alone spares reading rows of the next one.
         while ends := await ch.rows("bulk", _last_key(rest), bounds):
             yield Page(ch, f"{rest} AND NOT {after('last')}", bounds | key_values("last", ends[0]))

@@ -16,7 +16,6 @@ from hopcount.runtime.roles import Child
 from hopcount.runtime.roles.ship import ship
 from links.checks import Checker
 from links.domains import Domains
-from links.screening.sweep import Sweep
 from resilience.connections import LEAVING_SECONDS
 from resilience.limiter import Limiter
 from resilience.outbound import Outbound
@@ -98,6 +97,8 @@ async def run(child: Child) -> None:
         jobs.append((_HOUR, "salt_expiry", backends.salts.forget_expired))
         jobs += [(0.5, f"cdn_{n}", purger.catch_up) for n, purger in enumerate(purgers, 1)]
         if screen.blocklists or screen.google:
+            from links.screening.sweep import Sweep
+
             jobs.append((screening.SWEEP_SECONDS, "sweep", Sweep(database, screen).run))
         if keep := settings.history_days:
             expire = partial(upkeep.expire_history, database, history, keep)

@@ -48,7 +48,7 @@ async def _migrate(ch: ClickHouse, target: int) -> None:
             record = "INSERT INTO history_migrations (version) SELECT {version:UInt32}"
             await ch.execute("write", record, {"version": version})
     if target == VERSION:  # The views name today's columns.
-        for view, sql in views.definitions().items():
+        for view, sql in views.definitions(has_users=not ch.is_embedded).items():
             await _make_view(ch, view, sql)
 
 

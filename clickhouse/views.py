@@ -132,14 +132,17 @@ def _select(view: str, links: str, theirs: str) -> str:
     return f"SELECT {', '.join(selected)} FROM {source.format(links=links, theirs=theirs)}"
 
 
-def definitions() -> dict[str, str]:
+def definitions(*, has_users: bool = True) -> dict[str, str]:
     found = {}
+    # So that a user needs no grant on the tables. But ClickHouse may then keep a query's own
+    # conditions outside the view, and read every hit.
+    security = "DEFINER = CURRENT_USER SQL SECURITY DEFINER" if has_users else ""
     theirs = f"link_id IN (SELECT id FROM stored_links FINAL WHERE {_OF_WORKSPACE})"
     for view, (columns, _) in VIEWS.items():
         declared = (f"{c.name} {c.type} COMMENT $${c.meaning}$$" for c in columns)
         found[view] = (
             f"CREATE OR REPLACE VIEW {view} ({', '.join(declared)}) "
-            f"DEFINER = CURRENT_USER SQL SECURITY DEFINER AS ({_select(view, '1', '1')})"
+            f"{security} AS ({_select(view, '1', '1')})"
         )
         typed = ", ".join(f"CAST({c.name} AS {c.type}) AS {c.name}" for c in columns)
         rows = f"{_select(view, _OF_WORKSPACE, theirs)} {_BARRIER}"

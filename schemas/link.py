@@ -252,13 +252,13 @@ class Listing(Selection, frozen=True):
     cursor: SearchText = ""
 
 
-Order = Literal["created_at", "long_url", "code", "title", "clicks", "random"]
+Order = Literal["id", "created_at", "long_url", "code", "title", "clicks", "random"]
 
 
 class Sifting(Struct, frozen=True):
     """What other shorteners' lists can ask besides a `Selection`."""
 
-    order: Order = "created_at"
+    order: Order = "id"  # As they were stored, which alone needs no sorting.
     descending: bool = True
     tags: tuple[str, ...] = ()
     all_tags: bool = False  # Or else any of them.

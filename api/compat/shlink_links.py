@@ -49,7 +49,7 @@ class _Listing(Paging):
     search_term: str = ""
     domain: str | None = None
     api_key_name: str = ""
-    order_by: str = "dateCreated-DESC"
+    order_by: str = ""
     tags_mode: Literal["any", "all"] = "any"
     exclude_tags_mode: Literal["any", "all"] = "any"
     start_date: Instant | None = None
@@ -141,14 +141,14 @@ async def shorten(call: Call) -> object:
 async def search(call: Call) -> object:
     asked = query_of(call, _Listing)
     order, _, direction = asked.order_by.partition("-")
-    if order not in _ORDERS:
+    if order and order not in _ORDERS:
         raise Invalid(f"orderBy must begin with one of {', '.join(_ORDERS)}.", field="orderBy")
     which = {"q": asked.search_term, "created_by": asked.api_key_name, "domain": asked.domain}
     if asked.domain == "DEFAULT":
         which["domain"] = (await call.services.domains.all(call.caller))[0].name
     sifting = Sifting(
-        _ORDERS[order],
-        descending=direction == "DESC",
+        _ORDERS.get(order, "id"),
+        descending=direction == "DESC" or not order,
         tags=tuple(call.query.getall("tags[]", ())),
         all_tags=asked.tags_mode == "all",
         other_tags=tuple(call.query.getall("excludeTags[]", ())),

@@ -21,7 +21,7 @@ _VERSION = "1.10.2"  # Of the API that is followed.
 _MOST = 1000
 _NOT_SIMPLE = "Statistics need the format xml or json."
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_ORDERS = {"bottom": Sifting("clicks", descending=False), "last": Sifting()}
+_ORDERS = {"bottom": Sifting("clicks", descending=False), "last": Sifting("created_at")}
 _ORDERS |= dict.fromkeys(("rand", "random"), Sifting("random"))
 
 Answer = dict[str, Any]

@@ -125,18 +125,21 @@ def sources(query: StatsQuery, starts: Sequence[int], plan: Plan) -> list[Condit
         """
     ]
     parts = {name: part for part, name in enumerate(query.by, 1)}
-    if stored := [name for name in query.by if name in DIMENSIONS]:
+    if stored := [name for name in query.by if name in DIMENSIONS and name != "link"]:
         numbers = [parts[name] for name in stored]
         part = f"toInt8(transform(dimension, {stored}, {numbers}, 0))"
-        queries += (
-            f"SELECT {part}, label, n, seen, 0, 0 FROM ({s})" for s in _sums(stored, partial)
+        sums = _sums(stored, partial, "dimension, label")
+        queries += (f"SELECT {part}, label, n, seen, 0, 0 FROM ({each})" for each in sums)
+    # As numbers, a million links add up three times as fast.
+    links = " UNION ALL ".join(_sums(["link"], partial, "toUInt64(label) AS link_id"))
+    if "link" in parts:
+        queries.append(
+            f"SELECT toInt8({parts['link']}), toString(link_id), n, seen, 0, 0 FROM ({links})"
         )
     for name in TRAITS.keys() & parts.keys():
-        links = " UNION ALL ".join(_sums(["link"], partial))
         queries.append(f"""
             SELECT toInt8({parts[name]}), toString({name}), sum(n), 0, 0, 0
-            FROM (SELECT toUInt64(label) AS link_id, n FROM ({links})) AS clicked
-            {traits(query, name == "tag")} GROUP BY {name}
+            FROM ({links}) AS clicked {traits(query, name == "tag")} GROUP BY {name}
         """)
     parameters = {
         **scope(query).parameters,
@@ -153,17 +156,17 @@ def sources(query: StatsQuery, starts: Sequence[int], plan: Plan) -> list[Condit
     return [Condition(sql, parameters) for sql in queries]
 
 
-def _sums(dimensions: Sequence[str], partial: Sequence[int]) -> list[str]:
+def _sums(dimensions: Sequence[str], partial: Sequence[int], keys: str) -> list[str]:
     """Of each value: over whole days, and over what the range has of the others."""
     whole = f"""
-        SELECT dimension, label, sum(number) AS n, sum(distinct_ones) AS seen FROM rollup_days
+        SELECT {keys}, sum(number) AS n, sum(distinct_ones) AS seen FROM rollup_days
         ARRAY JOIN labels AS label, hits AS number, visitors AS distinct_ones
         WHERE {_CHOSEN} AND dimension IN {dimensions} AND NOT has({partial}, day)
-        GROUP BY dimension, label
+        GROUP BY ALL
     """
     ends = f"""
-        SELECT dimension, label, sum(number) AS n, sum(in_range) AS seen
+        SELECT {keys}, sum(number) AS n, sum(in_range) AS seen
         FROM ({_QUARTERS} AND dimension IN {dimensions} AND day IN {partial})
-        WHERE inside GROUP BY dimension, label
+        WHERE inside GROUP BY ALL
     """
     return [whole, ends] if partial else [whole]

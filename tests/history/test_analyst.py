@@ -14,7 +14,7 @@ from clickhouse.workloads import WORKLOADS
 from clickhouse.writer import write_links
 from schemas.problems import Invalid
 from schemas.stats import SqlResult
-from tests.history.samples import BOT, LINK, OTHER, click, link, stop_merges, write_clicks
+from tests.history.samples import BOT, LINK, NOW, OTHER, click, link, stop_merges, write_clicks
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "analytics.md").read_text()
 ENDLESS = """
@@ -209,3 +209,10 @@ async def test_the_manual_s_ten_queries_find_something(ch):
     assert len(queries) == 10
     for sql in queries:
         assert (await run_sql(ch, sql)).rows, sql
+
+
+@pytest.mark.parametrize("connect", ["embedded"], indirect=True)
+async def test_a_condition_on_a_view_narrows_what_the_embedded_engine_reads(ch):
+    await write_clicks(ch, [click(NOW - timedelta(days)) for days in (0, 40, 80)])
+    sql = f"EXPLAIN ESTIMATE SELECT country FROM clicks WHERE time >= '{NOW:%F}'"
+    assert [row[2] for row in await ch.rows("analyst", sql)] == [1]  # Of three parts.

@@ -13,7 +13,7 @@ from bench.harness import cpu_seconds, install, median_ms, megabytes, show
 from bench.load import drive, visits
 from bench.sample_history import LARGE, ORDINARY, ORDINARY_HITS, expected
 from bench.sample_links import add_links, sample_link
-from bench.tour import tour
+from bench.tour import ONE_DAY, tour
 from tests.install import CHROME, totals
 from tests.team.spaces import Space
 from tests.transfer.files import jsonl, summary
@@ -26,14 +26,20 @@ def _table_bytes(hop, name):
     return sum(file.stat().st_size for file in files if file.is_file())
 
 
-def wait_for_rollups(hop, clicks):
+def _settle(hop):
+    """After a start, until the rollups are current. Returns the API's most MB."""
     api, waiting = hop.children()["api"], partial(hop.metric, "hopcount_rollup_days_waiting")
     most, before = 0, -1
     # The gauge is set only after a pass.
     while waiting() or cpu_seconds(api) - before > 1:
         most, before = max(most, megabytes(api)), cpu_seconds(api)
         time.sleep(5)
-    cost = cpu_seconds(api) / clicks * 1e6
+    return most
+
+
+def wait_for_rollups(hop, clicks):
+    most = _settle(hop)
+    cost = cpu_seconds(hop.children()["api"]) / clicks * 1e6
     show("rolling all up: CPU a hit, and the API's most MB", f"{cost:.1f} µs, {most:.0f}")
     time.sleep(30)  # Until merged parts are gone.
     for table in ("stored_hits", "rollup_days", "rollup_totals"):
@@ -113,9 +119,12 @@ def beside_a_small_workspace(hop):
         "the small one, SQL": partial(small.sql, sql),
     }.items():
         show(what, f"{median_ms(call):,.0f} ms")
+    hop.stop()
+    _settle(hop.start())
     ask = partial(hop.api.ok, "GET", "/stats", **_USUAL, **month)
-    time.sleep(120)  # Until its rollups are checked against its links.
     show("the large one, 30 days", f"{median_ms(ask):,.0f} ms")
+    ask = partial(hop.api.ok, "POST", "/sql", {"query": ONE_DAY})
+    show("the large one, SQL on a day", f"{median_ms(ask, 1):,.0f} ms")
 
 
 def history(options):

@@ -13,6 +13,7 @@ from tests.dashboard.browsing import Client
 from tests.team.spaces import hop_id_of
 
 TAG = "campaign-7"
+ONE_DAY = "SELECT country, count() FROM clicks WHERE time > now() - 86400 GROUP BY 1"
 _QUICK_MS = 1000
 
 
@@ -40,7 +41,6 @@ def _api(hop, code, large):
         _time(f"GET {path}", partial(_get, hop.api, path))
     click = hop_id_of(hop.visit(hop.shorten(track_conversions=True)["code"]))
     sale = {"click_id": click, "event": "sale", "amount": 100, "currency": "EUR"}
-    recent = "SELECT country, count() FROM clicks WHERE time > now() - 86400 GROUP BY 1"
     for what, method, path, body in (
         ("a link", "POST", "/urls", lambda: {"long_url": "example.com", "reuse": True}),
         ("an edit", "PATCH", f"/urls/{code}", lambda: {"title": next(new)}),
@@ -48,7 +48,7 @@ def _api(hop, code, large):
         ("a key", "POST", "/keys", lambda: {"name": next(new), "role": "read"}),
         ("an invitation", "POST", "/invitations", lambda: {"email": f"{next(new)}@example.com"}),
         ("a shared report", "POST", "/shares", lambda: {"code": code}),
-        ("SQL on a day", "POST", "/sql", lambda: {"query": recent}),
+        ("SQL on a day", "POST", "/sql", lambda: {"query": ONE_DAY}),
         (
             "tagging a tag's links",
             *("POST", "/urls/batch"),

@@ -26,7 +26,7 @@ from bench.harness import (
 from bench.load import drive, visits
 from resilience.files import write_whole
 from schemas.click import Hit
-from schemas.segment import VERSION, Header, line
+from schemas.segment import Header, line
 from spool.folder import new_path
 from spool.writer import SEAL_BYTES
 from streams.kafka import HITS, Kafka
@@ -77,10 +77,10 @@ class Traffic:
         )
 
     def segments(self, clicks, *unseen):
-        """Full ones, as a busy worker seals them."""
+        """Full ones, as a busy worker seals them. Of version 1, which a baseline can read too."""
         records = (line(self.hit(*unseen)) for _ in range(clicks))
         for first in records:
-            data = bytearray(line(Header("hits", VERSION, self._random.getrandbits(64))) + first)
+            data = bytearray(line(Header("hits", 1, self._random.getrandbits(64))) + first)
             while len(data) < SEAL_BYTES and (record := next(records, None)):
                 data += record
             yield bytes(data)

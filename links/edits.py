@@ -117,7 +117,8 @@ async def _reroute(write: Write, edits: Sequence[Edit]) -> dict[int, dict[str, b
 
 async def _load(write: Write, link_ids: Sequence[int], *, sharded: bool = False) -> dict[int, Link]:
     # The lock waits for a shard that was cut off before it could commit the last edit.
-    query = SELECT_LINKS.where(among(links.c.id, "ids")).with_for_update()
+    # It goes by id, as that of redirectors who spend clicks does, or the two could deadlock.
+    query = SELECT_LINKS.where(among(links.c.id, "ids")).order_by(links.c.id).with_for_update()
     return {
         row.id: link_of(row)
         for ids in lockable(link_ids, sharded=sharded)

@@ -7,7 +7,7 @@ import shutil
 import tarfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Annotated, Any
@@ -63,6 +63,13 @@ def scratch_folder(scratch: Path) -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def drop_leftovers(scratch: Path) -> None:
+    """Those of a run that was killed. One that is under way in another process is left alone."""
+    if (scratch / "backup").exists():
+        with suppress(Busy), scratch_folder(scratch):
+            pass
 
 
 def pack(manifest: Manifest, folder: Path, target: IO[bytes]) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from hopcount.runtime.data_folder import DataFolder
 from schemas.problems import Busy, NewerFormat, Unavailable, Unreadable
 from services.backup import archive, settling
 from services.backup.archive import MANIFEST
@@ -116,3 +117,19 @@ async def test_clicks_that_are_stuck_fail_the_backup(tmp_path, monkeypatch):
     (tmp_path / "2.seg").write_text("clicks\n")
     with pytest.raises(Unavailable, match="would lack clicks"):
         await settling.settle(tmp_path, None)
+
+
+def test_a_starting_api_drops_a_killed_backup_and_spares_a_running_one(tmp_path):
+    (data := DataFolder(tmp_path)).prepare()
+
+    def start():
+        data.empty_scratch()
+        archive.drop_leftovers(data.scratch)
+
+    with archive.scratch_folder(data.scratch) as folder:
+        (data.scratch / "upload-1").touch()
+        start()
+        assert {path.name for path in data.scratch.iterdir()} == {"backup", "backup.lock"}
+    folder.mkdir()
+    start()
+    assert not folder.exists()

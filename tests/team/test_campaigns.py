@@ -241,3 +241,8 @@ def test_a_deep_grey_image_keeps_its_shade(site, space):
     url = space.api.post("/images", data=file.getvalue()).json()["url"]
     served = Image.open(BytesIO(site.visit(urlsplit(url).path[1:]).content))
     assert served.getpixel((0, 0)) == (78, 78, 78)
+
+
+def test_a_query_may_name_a_thousand_links(space):
+    link = space.shorten()
+    assert codes(space, ids=",".join(str(link["id"] + n) for n in range(1000))) == {link["code"]}

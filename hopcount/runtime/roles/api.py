@@ -33,6 +33,7 @@ from services.stores import Stores
 from services.webhooks.dispatcher import POLL_SECONDS
 
 _HOUR = 3600
+_LONGEST_LINE = 64 * 1024  # Of a request's head. A query may name 1,000 links by id.
 
 
 async def _deliver(child: Child, backends: Backends, segments: Sequence[bytes]) -> None:
@@ -112,6 +113,7 @@ async def run(child: Child) -> None:
         mount(app)
         # With the embedded history, the next API can begin only when this one has gone.
         idle = LEAVING_SECONDS if settings.clickhouse_url else 1
-        async with serving(app, child.socket, idle, shutdown_timeout=1, max_field_size=64 * 1024):
+        sizes = {"max_line_size": _LONGEST_LINE, "max_field_size": _LONGEST_LINE}
+        async with serving(app, child.socket, idle, shutdown_timeout=1, **sizes):
             gc.freeze()
             await child.be_ready()

@@ -77,13 +77,13 @@ async def _save(write: Write, edits: Sequence[Edit], actor: str | None) -> None:
     rerouted = await _reroute(
         write, [(a, b) for a, b in edits if route_rows(a) != route_rows(b) and not a.purged]
     )
-    notes = []
-    for old, new in edits:
+    notes, named = [], [(old, new, _action(old, new)) for old, new in edits]
+    for old, new, action in named:
         new_routes = rerouted.get(new.id)
         cached = bool(new_routes is not None and old.cache_seconds)
-        notes.append(Note(new.revision, actor, _action(old, new), new.id, new_routes, cached))
+        notes.append(Note(new.revision, actor, action, new.id, new_routes, cached))
     await changes.note_all(write, notes)
-    await history.record(write, [(old, new, _action(old, new)) for old, new in edits], actor)
+    await history.record(write, named, actor)
 
 
 async def _retag(write: Write, edits: Sequence[Edit]) -> None:

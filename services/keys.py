@@ -39,10 +39,14 @@ class KeyService:
 
     async def _named(self, caller: Caller, name: str) -> Key:
         spellings = (name, names.normal(name))
-        found = [k for k in await self.all(caller) if k.name in spellings and not k.revoked_at]
+
+        def active(keys: list[Key]) -> list[Key]:
+            return [key for key in keys if key.name in spellings and not key.revoked_at]
+
+        found = active(await self.all(caller))
         if not found and caller.may("admin") and caller.workspace == DEFAULT_WORKSPACE:
             # Whoever must stop a leaked key should not have to find its workspace first.
-            found = [k for k in await self._keys.all() if k.name in spellings and not k.revoked_at]
+            found = active(await self._keys.all())
         if len(found) > 1:
             raise Invalid(
                 "Several workspaces have a key of that name. Name one.", field="workspace"

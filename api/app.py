@@ -8,12 +8,14 @@ from aiohttp import web
 from api import (
     admin_routes,
     backup_routes,
-    campaign_routes,
+    batch_routes,
     click_routes,
     conversion_routes,
     edge_routes,
+    image_routes,
     link_file_routes,
     link_routes,
+    preset_routes,
     share_routes,
     stats_routes,
     team_routes,
@@ -31,7 +33,9 @@ from services.application import Services
 
 ENDPOINTS = [
     *link_routes.routes,
-    *campaign_routes.routes,
+    *batch_routes.routes,
+    *preset_routes.routes,
+    *image_routes.routes,
     *stats_routes.routes,
     *click_routes.routes,
     *link_file_routes.routes,

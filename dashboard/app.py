@@ -6,15 +6,17 @@ from aiohttp.typedefs import Handler
 from dashboard import (
     account_page,
     admin_pages,
-    campaign_pages,
     history_pages,
     home,
+    image_pages,
     link_pages,
     reference,
     report_pages,
+    selection_page,
     share_pages,
     sign_in,
     sql_page,
+    tag_pages,
     team_pages,
     transfer_pages,
     webhook_pages,
@@ -29,7 +31,7 @@ PAGES = [
     for module in (
         *(sign_in, welcome, account_page, home, link_pages, history_pages, report_pages),
         *(share_pages, sql_page, transfer_pages, team_pages, webhook_pages, admin_pages),
-        *(campaign_pages, reference),
+        *(selection_page, tag_pages, image_pages, reference),
     )
     for page in module.pages
 ]

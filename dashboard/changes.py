@@ -8,14 +8,6 @@ import msgspec
 
 from dashboard import wording
 
-ROLES = {
-    "read": "Read: see links and reports",
-    "write": "Write: also make and change own links",
-    "edit": "Edit: change all links",
-    "manage": "Manage: also people, keys and domains",
-    "admin": "Admin: everything, in all workspaces",
-}
-
 _DEEDS = {
     "link.updated": "changed",
     "link.handed_over": "handed over",

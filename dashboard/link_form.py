@@ -17,9 +17,10 @@ import msgspec
 from msgspec import Struct
 from multidict import MultiDict
 
-from schemas.decoding import bare_type, from_text
+from schemas.decoding import bare_type, from_text, parse_id
 from schemas.link import Card, LinkOptions, LinkPatch, LinkView, NewLink, Rule, leading_to
 from schemas.problems import Invalid
+from schemas.short_url import split_short_url
 
 Record = TypeVar("Record")
 Text = dict[str, Any]  # By field: a string, or a list of them for a group of checkboxes.
@@ -203,13 +204,14 @@ def patch(form: LinkForm, link: LinkView, zone: ZoneInfo) -> LinkPatch:
 def _convert(fields: Text, kind: type[Record]) -> Record:
     # Read loosely, the text "null" would clear a field that holds a number.
     for name in fields.keys() & {*_NUMBERS, "redirect_status"}:
-        if fields[name] is not None and not re.fullmatch("[0-9]{1,18}", fields[name]):
+        if fields[name] is not None and parse_id(fields[name]) is None:
             raise Invalid("Use a whole number.", field=name)
     return from_text(fields, kind)
 
 
 def typed_link(text: str) -> tuple[str, str | None]:
     """A code and its domain, from a code or a whole short URL."""
-    typed = unquote(re.sub("(?i)^https?://|[?#].*", "", text.strip())).rstrip("/")
-    host, slash, code = typed.partition("/")
-    return (code, host) if slash and re.search(r"[.:]|^localhost$", host) else (typed, None)
+    host, code = split_short_url(text)
+    if code and re.search(r"[.:]|^localhost$", host):
+        return code, host
+    return f"{unquote(host)}/{code}".rstrip("/"), None

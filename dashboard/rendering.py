@@ -73,7 +73,7 @@ _templates.globals.update(
     url=url,
     change=wording.change,
     dimension=BREAKDOWNS,
-    roles=changes.ROLES,
+    roles=wording.ROLES,
 )
 _templates.filters.update(
     (each.__name__, each)

@@ -11,9 +11,9 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from api.bodies import read_body, send_download
+from api.bodies import read_body
 from api.endpoints import Call
-from api.link_file_routes import ExportOptions
+from api.link_file_routes import ExportOptions, export_links
 from api.uploads import answer_import, answer_upload
 from dashboard import wording
 from dashboard.pages import PageCall, Pages
@@ -28,10 +28,8 @@ pages = Pages()
 
 @pages.add("GET /export")
 async def export(call: PageCall) -> web.StreamResponse:
-    which = from_text(Call(call.request, call.caller, call.services).query, ExportOptions)
-    export = call.services.transfer.export_links
-    file = await export(call.caller, which.format, which, names_state="state" in call.request.query)
-    return await send_download(call.request, file)
+    asked = Call(call.request, call.caller, call.services)
+    return await export_links(asked, from_text(asked.query, ExportOptions))
 
 
 @pages.add("GET /import", "write")

@@ -10,6 +10,14 @@ from schemas import money
 from schemas.problems import FieldName, Problem, UsageHint
 from schemas.stats import Interval
 
+ROLES = {
+    "read": "Read: see links and reports",
+    "write": "Write: also make and change own links",
+    "edit": "Edit: change all links",
+    "manage": "Manage: also people, keys and domains",
+    "admin": "Admin: everything, in all workspaces",
+}
+
 # What a page says after a form has done its work. The URL carries only the name.
 DONE = {
     "created": "The link is ready.",

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from ada_url import URL
 from msgspec.structs import asdict, replace
@@ -21,6 +21,7 @@ from schemas.caller import Caller
 from schemas.domain import APP_FILES, TARGETS, Domain, DomainView
 from schemas.link import DEFAULT_DOMAIN, Link, ShortName
 from schemas.problems import Conflict, Forbidden, Invalid, NotFound, Problem, Taken, UsageHint
+from schemas.short_url import split_short_url
 from schemas.workspace import INSTALL
 
 Targets = dict[str, Any]  # By field of a domain.
@@ -128,9 +129,9 @@ class Domains:
 
     async def own_code(self, text: str, workspace: str) -> ShortName | None:
         """Of a short URL on one of the workspace's domains, with or without its scheme."""
-        host, _, path = re.sub("(?i)^https?://", "", text.strip()).partition("/")
+        host, code = split_short_url(text)
         name = DEFAULT_DOMAIN if host.lower() == self._base.host else host.lower()
-        code = unquote(re.split("[?#]", path)[0]).rstrip("/+")
+        code = code.rstrip("/+")
         return (name, code) if host and code and name in await self._usable(workspace) else None
 
     def short_url(self, link: Link) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+from schemas.decoding import whole
 from schemas.link import SearchText
 
 
@@ -30,7 +31,7 @@ class AuditPaging(Struct, frozen=True, forbid_unknown_fields=True):
 
 class AuditListing(AuditPaging, frozen=True):
     actor: SearchText = ""
-    kind: Annotated[str, Meta(pattern="^[a-z]{0,20}$", examples=["link"])] = ""  # Of action.
+    kind: Annotated[str, Meta(pattern=whole("[a-z]{0,20}"), examples=["link"])] = ""  # Of action.
 
 
 class AuditPage(Struct, frozen=True):

@@ -105,6 +105,11 @@ def _wrong_names(value: dict[str, object], kind: type[Struct], path: str) -> Inv
     return None
 
 
+def whole(pattern: str) -> str:
+    """For `Meta`. In Python, `$` alone would allow a last line break."""
+    return rf"^{pattern}$(?!\n)"
+
+
 def parse_id(text: str) -> int | None:
     return int(text) if re.fullmatch("[0-9]{1,18}", text) else None
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 from msgspec.structs import fields, replace
 
+from schemas.decoding import whole
 from schemas.workspace import DEFAULT_WORKSPACE, Slug, owner_id
 
 # The default domain is stored under this name, so that its links survive a new base URL.
@@ -229,7 +230,7 @@ class LinkView(LinkOptions, frozen=True, kw_only=True):
 class Selection(Struct, frozen=True, forbid_unknown_fields=True):
     """Which links. `q` wants each of its words, in any case. `ids` has commas between them."""
 
-    ids: Annotated[str, Meta(pattern=r"^([0-9]{1,18}(,[0-9]{1,18}){0,999})?$(?!\n)")] = ""
+    ids: Annotated[str, Meta(pattern=whole("([0-9]{1,18}(,[0-9]{1,18}){0,999})?"))] = ""
     q: SearchText = ""
     tag: SearchText = ""
     external_id: SearchText = ""

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from schemas.click import LinkId
+from schemas.decoding import whole
 from schemas.domain import Domain
 
 MAX_KEYS = 500  # In one look-up.
 MAX_CLAIMS = 1000  # In one batch.
 
-Token = Annotated[str, Meta(pattern=r"^[0-9a-f]{1,64}$")]
+Token = Annotated[str, Meta(pattern=whole("[0-9a-f]{1,64}"))]
 Verdict = Literal["admitted", "repeated", "used_up"]
 Span = tuple[int, int]  # The revisions between these two.
 

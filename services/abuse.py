@@ -56,8 +56,10 @@ class AbuseService:
     async def unblock(self, caller: Caller, link_id: str) -> None:
         """In whichever workspace it is."""
         caller.require("admin")
-        for link in (await catalog.by_id(self._database, [parse_id(link_id) or 0])).values():
-            await self._links.block(caller.within(link.workspace), link, None)
+        number = parse_id(link_id) or 0
+        if not (link := (await catalog.by_id(self._database, [number])).get(number)):
+            raise NotFound("There is no such link.")
+        await self._links.block(caller.within(link.workspace), link, None)
 
     async def waiting(self, caller: Caller) -> int:
         caller.require("guest")

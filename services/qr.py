@@ -13,6 +13,7 @@ import segno
 from msgspec import Meta, Struct
 
 from schemas.caller import Caller
+from schemas.decoding import whole
 from schemas.image import Image
 from schemas.link import Link, Selection
 from schemas.problems import Invalid
@@ -23,7 +24,7 @@ Format = Literal["svg", "png", "pdf"]
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "pdf": "application/pdf"}
 MOST_IN_ZIP = 10_000
 
-_Colour = Annotated[str, Meta(pattern=r"^#?[0-9a-fA-F]{6}$(?!\n)", examples=["1a237e"])]
+_Colour = Annotated[str, Meta(pattern=whole("#?[0-9a-fA-F]{6}"), examples=["1a237e"])]
 _LEAST_CONTRAST = 3
 _BORDER = 4
 _LOGO_SHARE = 0.24  # Of a side. That hides 6% of the code, of which 30% can be restored.

@@ -6,8 +6,6 @@ from api.bodies import json_response
 from api.compat import shlink_calls, shlink_groups, shlink_links, yourls
 from api.probes import Probed
 
-__all__ = ["compatible_routes", "shlink_groups", "shlink_links"]  # Importing them adds theirs.
-
 _SHLINK_VERSION = "4.6.0"  # Clients choose their features by it.
 
 
@@ -19,7 +17,8 @@ def compatible_routes(processes: Probed) -> list[web.RouteDef]:
 
     return [
         *(web.get(path, health) for path in ("/rest/health", f"{shlink_calls.PREFIX}/health")),
-        *shlink_calls.routes,
+        *shlink_links.routes,
+        *shlink_groups.routes,
         web.get(yourls.PATH, yourls.serve, allow_head=False),
         web.post(yourls.PATH, yourls.serve),
     ]

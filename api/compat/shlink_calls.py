@@ -29,8 +29,6 @@ _THEIR_NAMES = {
     "max_clicks": "maxVisits",
 }
 
-routes: list[web.RouteDef] = []
-
 
 class Paging(Struct, rename="camel"):
     page: Annotated[int, Meta(ge=1, le=10**8)] = 1
@@ -94,29 +92,34 @@ def _failure(problem: Problem) -> web.Response:
     return response
 
 
-def route(text: str, *, key_in_query: bool = False) -> Callable[[Handler], Handler]:
-    """A handler takes a `Call` and its path's parts, and returns JSON, or None for 204."""
-    method, path = text.split()
+class Routes(list[web.RouteDef]):
+    def add(self, text: str, *, key_in_query: bool = False) -> Callable[[Handler], Handler]:
+        """A handler takes a `Call` and its path's parts, and returns JSON, or None for 204."""
+        method, path = text.split()
 
-    def register(handler: Handler) -> Handler:
-        async def serve(request: web.Request) -> web.StreamResponse:
-            services, parts = request.app[SERVICES], dict(request.match_info)
-            del parts["version"]
-            key = request.query.get("apiKey") if key_in_query else request.headers.get("X-Api-Key")
-            try:
-                if not key:
-                    raise Unauthorized("Send an API key.", code="missing_authentication")
-                caller = await services.authenticator.by_key(key.strip(), peer_of(request))
-                caller.require("read")
-                result = await handler(Call(request, caller, services), **parts)
-            except Problem as problem:
-                return _failure(problem)
-            if isinstance(result, web.Response):
-                return result
-            return web.Response(status=204) if result is None else json_response(result)
+        def register(handler: Handler) -> Handler:
+            async def serve(request: web.Request) -> web.StreamResponse:
+                services, parts = request.app[SERVICES], dict(request.match_info)
+                del parts["version"]
+                key = (
+                    request.query.get("apiKey")
+                    if key_in_query
+                    else request.headers.get("X-Api-Key")
+                )
+                try:
+                    if not key:
+                        raise Unauthorized("Send an API key.", code="missing_authentication")
+                    caller = await services.authenticator.by_key(key.strip(), peer_of(request))
+                    caller.require("read")
+                    result = await handler(Call(request, caller, services), **parts)
+                except Problem as problem:
+                    return _failure(problem)
+                if isinstance(result, web.Response):
+                    return result
+                return web.Response(status=204) if result is None else json_response(result)
 
-        options: dict[str, Any] = {"allow_head": False} if method == "GET" else {}
-        routes.append(web.route(method, PREFIX + path, serve, **options))
-        return handler
+            options: dict[str, Any] = {"allow_head": False} if method == "GET" else {}
+            self.append(web.route(method, PREFIX + path, serve, **options))
+            return handler
 
-    return register
+        return register

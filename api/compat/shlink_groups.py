@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-from api.compat.shlink_calls import Paging, body_of, query_of, route, summary, within_years
+from api.compat.shlink_calls import Paging, Routes, body_of, query_of, summary, within_years
 from api.compat.shlink_links import link_at, on_domain
 from api.endpoints import Call
 from schemas.click import ClickRecord
@@ -16,6 +16,8 @@ from schemas.domain import DomainPatch, DomainView
 from schemas.link import Instant, Link, Name
 from schemas.problems import Conflict, Invalid, NotFound, Problem
 from services.reports.numbered import Tally
+
+routes = Routes()
 
 _TAG_ORDERS = {
     "shortUrlsCount": lambda row: row["shortUrlsCount"],
@@ -60,13 +62,13 @@ async def _tags(call: Call) -> tuple[_TagListing, list[dict[str, Any]], int]:
     return asked, rows[asked.start : asked.start + asked.size], len(rows)
 
 
-@route("GET /tags")
+@routes.add("GET /tags")
 async def list_tags(call: Call) -> object:
     asked, rows, total = await _tags(call)
     return {"tags": asked.answer([row["tag"] for row in rows], total)}
 
 
-@route("GET /tags/stats")
+@routes.add("GET /tags/stats")
 async def count_tags(call: Call) -> object:
     asked, rows, total = await _tags(call)
     return {"tags": asked.answer(rows, total)}
@@ -81,7 +83,7 @@ async def _require_tag(call: Call, name: str) -> None:
         raise NotFound("No link has that tag.", code="tag_not_found", details={"tag": name})
 
 
-@route("PUT /tags")
+@routes.add("PUT /tags")
 async def rename_tag(call: Call) -> None:
     asked = await body_of(call, _Renaming)
     await _require_tag(call, asked.old_name)
@@ -90,7 +92,7 @@ async def rename_tag(call: Call) -> None:
     await call.services.batches.rename_tag(call.caller, asked.old_name, asked.new_name)
 
 
-@route("DELETE /tags")
+@routes.add("DELETE /tags")
 async def delete_tags(call: Call) -> None:
     for tag in call.query.getall("tags[]", ()):
         with suppress(NotFound):
@@ -102,14 +104,14 @@ def _redirects(domain: DomainView) -> dict[str, str | None]:
     return {"baseUrlRedirect": domain.root_url} | dict.fromkeys(unknown, domain.not_found_url)
 
 
-@route("GET /domains")
+@routes.add("GET /domains")
 async def list_domains(call: Call) -> object:
     domains = await call.services.domains.all(call.caller)
     data = [{"domain": x.name, "isDefault": x.default, "redirects": _redirects(x)} for x in domains]
     return {"domains": {"data": data, "defaultRedirects": _redirects(domains[0])}}
 
 
-@route("PATCH /domains/redirects")
+@routes.add("PATCH /domains/redirects")
 async def set_redirects(call: Call) -> object:
     asked = await body_of(call, _Redirects)
     unknown = [asked.invalid_short_url_redirect, asked.regular404_redirect]
@@ -152,12 +154,12 @@ async def _visits(call: Call, scope: dict[str, str], link: Link | None = None) -
     return {"visits": asked.answer([_visit(click) for click in clicks], total)}
 
 
-@route("GET /short-urls/{code:.+}/visits")
+@routes.add("GET /short-urls/{code:.+}/visits")
 async def link_visits(call: Call, code: str) -> object:
     return await _visits(call, {}, await link_at(call, code))
 
 
-@route("DELETE /short-urls/{code:.+}/visits")
+@routes.add("DELETE /short-urls/{code:.+}/visits")
 async def erase_visits(call: Call, code: str) -> object:
     link = await link_at(call, code)
     tally = (await call.services.numbered.tallies(call.caller, [link]))[link.id]
@@ -165,13 +167,13 @@ async def erase_visits(call: Call, code: str) -> object:
     return {"deletedVisits": sum(tally)}
 
 
-@route("GET /tags/{tag}/visits")
+@routes.add("GET /tags/{tag}/visits")
 async def tag_visits(call: Call, tag: str) -> object:
     await _require_tag(call, tag)
     return await _visits(call, {"tag": tag})
 
 
-@route("GET /domains/{domain}/visits")
+@routes.add("GET /domains/{domain}/visits")
 async def domain_visits(call: Call, domain: str) -> object:
     names = [each.name for each in await call.services.domains.all(call.caller)]
     if (name := on_domain(domain) or names[0]) not in names:
@@ -179,24 +181,24 @@ async def domain_visits(call: Call, domain: str) -> object:
     return await _visits(call, {"domain": name})
 
 
-@route("GET /visits/non-orphan")
+@routes.add("GET /visits/non-orphan")
 async def all_visits(call: Call) -> object:
     return await _visits(call, {})
 
 
-@route("GET /visits/orphan")
+@routes.add("GET /visits/orphan")
 async def orphan_visits(call: Call) -> object:
     """Visits that reach no link are not recorded."""
     return {"visits": query_of(call, Paging).answer([], 0)}
 
 
-@route("GET /visits")
+@routes.add("GET /visits")
 async def count_visits(call: Call) -> object:
     _, tally = (await call.services.numbered.tally_by_tag(call.caller))[""]
     return {"visits": {"nonOrphanVisits": summary(tally), "orphanVisits": summary(Tally())}}
 
 
-@route("GET /mercure-info")
+@routes.add("GET /mercure-info")
 async def live_updates(call: Call) -> None:
     problem = Problem("Live updates by Mercure are not offered.", code="mercure_not_configured")
     problem.status = 501

@@ -8,13 +8,15 @@ from aiohttp import web
 from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import asdict, replace
 
-from api.compat.shlink_calls import Paging, body_of, query_of, route, summary, within_years
+from api.compat.shlink_calls import Paging, Routes, body_of, query_of, summary, within_years
 from api.endpoints import Call
 from schemas.decoding import convert
 from schemas.link import Instant, Link, LinkPatch, NewLink, Order, Selection, Sifting
 from schemas.problems import Invalid, NotFound
 from schemas.shlink import ShlinkRule, from_shlink, to_shlink
 from services.reports.numbered import Tally
+
+routes = Routes()
 
 _ORDERS: dict[str, Order] = {
     "longUrl": "long_url",
@@ -126,18 +128,18 @@ async def _existing(call: Call, new: NewLink) -> Link | None:
     return None
 
 
-@route("POST /short-urls")
+@routes.add("POST /short-urls")
 async def create(call: Call) -> object:
     return await _create(call, await body_of(call, _Creation))
 
 
-@route("GET /short-urls/shorten", key_in_query=True)
+@routes.add("GET /short-urls/shorten", key_in_query=True)
 async def shorten(call: Call) -> object:
     link = await _create(call, _Creation(call.query.get("longUrl", ""), reuse=True))
     return web.Response(text=link["shortUrl"]) if call.query.get("format") == "txt" else link
 
 
-@route("GET /short-urls")
+@routes.add("GET /short-urls")
 async def search(call: Call) -> object:
     asked = query_of(call, _Listing)
     order, _, direction = asked.order_by.partition("-")
@@ -168,12 +170,12 @@ def _rules(link: Link) -> object:
     return {"defaultLongUrl": link.long_url, "redirectRules": to_shlink(link.rules)}
 
 
-@route("GET /short-urls/{code:.+}/redirect-rules")
+@routes.add("GET /short-urls/{code:.+}/redirect-rules")
 async def read_rules(call: Call, code: str) -> object:
     return _rules(await link_at(call, code))
 
 
-@route("POST /short-urls/{code:.+}/redirect-rules")
+@routes.add("POST /short-urls/{code:.+}/redirect-rules")
 async def set_rules(call: Call, code: str) -> object:
     link, given = await link_at(call, code), await body_of(call, _Rules)
     _rules(link)  # Or rules that the client was never shown would be lost.
@@ -186,18 +188,18 @@ async def set_rules(call: Call, code: str) -> object:
 _LINK = "/short-urls/{code:(?!.+/visits$).+}"
 
 
-@route(f"GET {_LINK}")
+@routes.add(f"GET {_LINK}")
 async def read(call: Call, code: str) -> object:
     return (await _counted(call, [await link_at(call, code)]))[0]
 
 
-@route(f"PATCH {_LINK}")
+@routes.add(f"PATCH {_LINK}")
 async def edit(call: Call, code: str) -> object:
     link, given = await link_at(call, code), asdict(await body_of(call, _Edition))
     patch = convert({name: x for name, x in given.items() if x is not UNSET}, LinkPatch)
     return (await _counted(call, [await call.services.links.edit(call.caller, link, patch)]))[0]
 
 
-@route(f"DELETE {_LINK}")
+@routes.add(f"DELETE {_LINK}")
 async def delete(call: Call, code: str) -> None:
     await call.services.links.delete(call.caller, await link_at(call, code))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote, urlsplit
 
 import msgspec
 import typer
@@ -14,6 +13,7 @@ from hopcount.cli.choices import Owner, State, Tag, selection
 from hopcount.cli.terminal import AsJson, counted, print_json, print_table, printable, warn
 from hopcount.client import Client, path_part
 from schemas.problems import Invalid
+from schemas.short_url import split_short_url
 
 commands = typer.Typer()
 
@@ -39,8 +39,7 @@ _NOT_FIELDS = ("code", "clear", "as_json")
 def link_path(code: str, domain: str | None) -> tuple[str, str | None]:
     """Takes a code, or a whole short URL."""
     if "://" in code:
-        url = urlsplit(code)
-        code, domain = unquote(url.path.strip("/")), url.netloc
+        domain, code = split_short_url(code)
     return f"/urls/{path_part(code)}", domain
 
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import time
 from pathlib import Path
 
@@ -41,13 +40,6 @@ class DataFolder:
             raise Problem(
                 f"HOPCOUNT_DATA_DIR {self.root} cannot be used: {error.strerror}."
             ) from None
-
-    def empty_scratch(self) -> None:
-        """A killed API leaves its uploads there, and those may hold addresses."""
-        self.scratch.mkdir(exist_ok=True)
-        for path in self.scratch.iterdir():
-            if path.stem != "backup":  # Another process may be taking one.
-                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(True)
 
     def lock(self) -> int:
         """Held for as long as any process has the returned descriptor open."""

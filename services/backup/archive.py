@@ -19,6 +19,7 @@ from clickhouse import dump
 from clickhouse import migrate as history_schema
 from database import migrate as link_schema
 from database import tables
+from schemas.decoding import whole
 from schemas.problems import Busy, NewerFormat, Unreadable
 from services.backup import format_1, snapshot
 
@@ -29,7 +30,7 @@ CHUNK = 1024 * 1024
 Columns = Mapping[str, Sequence[str]]
 
 # A table's name becomes a file's. No name reaches SQL unless `check_columns` finds it in a store.
-_Name = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,62}\Z")]
+_Name = Annotated[str, Meta(pattern=whole("[a-z][a-z0-9_]{0,62}"))]
 
 
 class _Format(Struct):
@@ -65,11 +66,15 @@ def scratch_folder(scratch: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def drop_leftovers(scratch: Path) -> None:
-    """Those of a run that was killed. One that is under way in another process is left alone."""
-    if (scratch / "backup").exists():
-        with suppress(Busy), scratch_folder(scratch):
-            pass
+def empty_scratch(scratch: Path) -> None:
+    """What a killed API left may hold addresses. Another process's backup is left alone."""
+    scratch.mkdir(exist_ok=True)
+    for path in scratch.iterdir():
+        if path.name == "backup":
+            with suppress(Busy), scratch_folder(scratch):
+                pass
+        elif path.name != "backup.lock":
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(True)
 
 
 def pack(manifest: Manifest, folder: Path, target: IO[bytes]) -> None:

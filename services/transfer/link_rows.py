@@ -17,6 +17,7 @@ from schemas.caller import Caller
 from schemas.decoding import bare_type, convert
 from schemas.link import DEFAULT_DOMAIN, LOCAL_FIELDS, MAX_OTHER_CODES, Link
 from schemas.problems import Invalid, UsageHint
+from schemas.short_url import split_short_url
 from services.transfer import cells
 from services.transfer.cells import is_empty, quoted
 from services.transfer.dates import Dates
@@ -82,7 +83,6 @@ COLUMNS = Columns(
 )
 
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
-_SHORT_URL = re.compile(r"(?:(?:https?:)?//)?([^/?#]*)/?([^?#]*)", re.IGNORECASE)
 # Costs are bounded, since the redirector pays them at each attempt.
 _ARGON2 = re.compile(
     r"\$argon2(?:id|i|d)\$v=19\$m=([1-9][0-9]{1,4}),t=[1-4],p=[1-4]"
@@ -140,9 +140,8 @@ def host_of(written: str) -> str:
 def host_and_code(short_url: str) -> HostAndCode:
     if "/" not in short_url and "." not in short_url:
         return "", short_url
-    found = _SHORT_URL.match(short_url)
-    assert found  # Every part of the pattern is optional.
-    return found[1] and host_of(found[1]), unquote(found[2].rstrip("/"))
+    host, code = split_short_url(short_url)
+    return host and host_of(host), code
 
 
 def may_name_host(values: Values) -> bool:

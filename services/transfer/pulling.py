@@ -16,6 +16,7 @@ from yarl import URL
 
 from resilience.files import write_whole
 from schemas.caller import Caller
+from schemas.decoding import whole
 from schemas.problems import Forbidden, Invalid, TooLarge, Unavailable
 from services.stores import Stores
 from services.transfer.imports import Progress, Step
@@ -32,7 +33,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     """`url` may be left out for a hosted service. The key is never stored."""
 
     service: Name
-    key: Annotated[str, Meta(pattern=r"^[!-~]{1,500}$(?!\n)")]
+    key: Annotated[str, Meta(pattern=whole("[!-~]{1,500}"))]
     url: Annotated[str, Meta(max_length=500, examples=["https://go.example.com"])] = ""
 
 

@@ -3,6 +3,7 @@ import json
 import tarfile
 import zlib
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -122,10 +123,7 @@ async def test_clicks_that_are_stuck_fail_the_backup(tmp_path, monkeypatch):
 def test_a_starting_api_drops_a_killed_backup_and_spares_a_running_one(tmp_path):
     (data := DataFolder(tmp_path)).prepare()
 
-    def start():
-        data.empty_scratch()
-        archive.drop_leftovers(data.scratch)
-
+    start = partial(archive.empty_scratch, data.scratch)
     with archive.scratch_folder(data.scratch) as folder:
         (data.scratch / "upload-1").touch()
         start()

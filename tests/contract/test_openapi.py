@@ -5,10 +5,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.install import Install
 from tests.receiver import Receiver
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
+# Each part is a test, or one would run for minutes on a busy machine.
+PARTS = [
+    "urls",
+    "edge",
+    "webhooks|shares|keys|domains|tags",
+    "stats|sql|clicks|conversions",
+]
 # One JSON value on one line is JSON Lines.
 HOOKS = """
 import schemathesis
@@ -42,14 +51,19 @@ def _run(hop, key, *options):
     assert run.returncode == 0, run.stdout + run.stderr
 
 
-def test_schemathesis_finds_nothing(shape, tmp_path):
+@pytest.mark.parametrize("part", [*PARTS, "the rest"])
+def test_schemathesis_finds_nothing(shape, tmp_path, part):
     settings = {**shape(), "WORKERS": 1, "OUTBOUND_NETWORKS": "127.0.0.1"}
+    verb, names = ("include", part) if part in PARTS else ("exclude", "|".join(PARTS))
     with Receiver() as receiver, Install(tmp_path, **settings) as hop:
         hop.start().shorten(custom_alias="known")
         (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.code" = "known"\n')
         (tmp_path / "hooks.py").write_text(HOOKS.format(receiver=receiver.url))
         edge = hop.api.ok("POST", "/keys", {"name": "an edge", "role": "edge"})["key"]
-        _run(hop, edge, "--include-path-regex=/edge/")
-        # Deleting would hide "known" from the rest.
-        _run(hop, hop.key, "--exclude-path-regex=/edge/", "--exclude-operation-id=delete_link")
+        _run(
+            hop,
+            edge if part == "edge" else hop.key,
+            f"--{verb}-path-regex=^/api/v1/({names})(/|$)",
+            "--exclude-operation-id=delete_link",  # It would hide "known" from the others.
+        )
         assert "Traceback" not in hop.log, hop.log

@@ -23,7 +23,7 @@ from resilience.retry import Job, every
 from schemas.problems import Unavailable
 from services import losses, upkeep
 from services.application import Options, create_services
-from services.backup.archive import drop_leftovers
+from services.backup.archive import empty_scratch
 from services.cdn import CdnPurger
 from services.conversion_copy import ConversionCopy
 from services.health import CHECK_SECONDS, Health
@@ -71,8 +71,7 @@ def _stores(child: Child, backends: Backends) -> Stores:
 async def run(child: Child) -> None:
     settings = child.settings
     async with Backends(settings, redis_seconds=0.5) as backends, asyncio.TaskGroup() as tasks:
-        backends.folder.empty_scratch()
-        drop_leftovers(backends.folder.scratch)
+        empty_scratch(backends.folder.scratch)
         if not settings.clickhouse_url:
             await migrate_history(backends)
             tasks.create_task(ship(backends))

@@ -99,6 +99,14 @@ def measure(hop, codes, clicks):
         usual()
 
 
+def once_merged(hop, codes):
+    hop.stop()
+    subprocess.run([sys.executable, "-m", "bench.merge_history", hop.data / "history"], check=True)
+    _settle(hop.start())
+    ask = partial(hop.api.ok, "GET", f"/urls/{codes[ORDINARY]}/stats", **_USUAL)
+    show("an ordinary link, once past months are merged", f"{median_ms(ask, 9):,.0f} ms")
+
+
 def beside_a_small_workspace(hop):
     """Its 100 links have 10,000 clicks, over the last 30 days."""
     hop.api.ok("POST", "/workspaces", {"slug": "small"})
@@ -141,4 +149,5 @@ def history(options):
             wait_for_rollups(hop.start(), clicks)
             measure(hop, codes, clicks)
             tour(hop, codes)
+            once_merged(hop, codes)
             beside_a_small_workspace(hop)

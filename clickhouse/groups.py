@@ -4,6 +4,7 @@ Part -1 is the total, 0 the series, and each breakdown has its place from 1. Eve
 """
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from clickhouse.selection import TAGS, of_links
 from schemas.dimensions import BREAKDOWNS, CLOCK, TRAITS, crossed
 from schemas.stats import StatsQuery, Value, parse_zone
 
-SECOND = "intDiv(toUnixTimestamp64Milli(time), 1000)"
+SECOND = "toInt64(time)"
 
 _LONGEST_BUCKET = 32 * 86_400
 # A week on, so that it is never negative.
@@ -39,13 +40,20 @@ class Groups(NamedTuple):
         return f"if(has({self.by_tag}, part), {aggregate.format(condition)}, {once})"
 
 
-def _bucket(second: str, starts: Sequence[int]) -> tuple[str, dict[str, object]]:
+def _bucket(
+    second: str, starts: Sequence[int], end: datetime | None
+) -> tuple[str, dict[str, object]]:
     """As runs of equal buckets, since ClickHouse is slow to plan with a long array."""
     runs, steps = list[int](), list[int]()
-    for start, following in pairwise([*starts, 2**40]):
+    for start, following in pairwise(starts):
         if steps[-1:] != [following - start]:
             runs.append(start)
             steps.append(following - start)
+    if not (steps and end and end.timestamp() <= starts[-1] + steps[-1]):
+        runs.append(starts[-1])
+        steps.append(2**40)
+    if len(runs) == 1:
+        return f"{second} - modulo({second} - {runs[0]}, {steps[0]})", {}
     run = f"roundDown({second}, {{runs:Array(Int64)}})"
     step = f"transform({run}, {{runs:Array(Int64)}}, {{steps:Array(Int64)}}, toInt64(1))"
     return f"{second} - ({second} - {run}) % {step}", {"runs": runs, "steps": steps}
@@ -71,7 +79,7 @@ def grouped(
     """`second` is a row's time. With `only`, other breakdowns are left out."""
     parts = {n: crossed(by) for n, by in enumerate(query.by, 1) if only is None or by in only}
     used = {name for names in parts.values() for name in names}
-    bucket, parameters = _bucket(second, starts)
+    bucket, parameters = _bucket(second, starts, query.end)
     if used & CLOCK.keys():
         changes = offsets(starts[0], starts[-1] + _LONGEST_BUCKET, parse_zone(query.tz))
         parameters |= {"changes": list(changes), "offsets": list(changes.values())}

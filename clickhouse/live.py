@@ -7,8 +7,11 @@ minute that this touches.
 
 import asyncio
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 from cachetools import LRUCache
 from msgspec import Struct
@@ -17,7 +20,8 @@ from clickhouse.clock import floor_millis, instant
 from clickhouse.connection import ClickHouse
 from clickhouse.erasure import ALL_LINKS, WITHDRAWN
 from clickhouse.horizon import horizon
-from clickhouse.rollups.index import marks_sql
+from clickhouse.rollups import index, totals
+from clickhouse.rollups.index import MARKS
 from clickhouse.selection import PERSON
 from schemas.problems import Unavailable
 
@@ -28,30 +32,35 @@ PATIENCE_SECONDS = 0.5
 
 _MINUTE = "intDiv(toUnixTimestamp64Milli(time), 60000)"
 _NEW = "version <= -{horizon:Int64}"
-_COUNT = f"""
-SELECT
-    greatest({_MINUTE}, {{since:Int64}} - 1) AS minute, countIf({PERSON}), countIf(NOT {PERSON}),
-    countIf({PERSON} AND NOT {_NEW}), countIf(NOT {PERSON} AND NOT {_NEW})
-FROM stored_hits FINAL
-WHERE link_id = {{link:UInt64}} AND time >= {instant("start")}
-GROUP BY minute
-"""
-_MARK = f"""
-(SELECT maxOrNull(through) FROM erasures WHERE link_id IN ({ALL_LINKS}, {{link:UInt64}}))
-"""
-_UNDONE = f"(SELECT max(through) FROM erasures WHERE link_id = {WITHDRAWN} + {{link:UInt64}})"
+_FROM_START = f"time >= {instant('start')}"
+_MARK = f"maxOrNullIf(through, link_id IN ({ALL_LINKS}, {{link:UInt64}}))"
+_UNDONE = f"maxIf(through, link_id = {WITHDRAWN} + {{link:UInt64}})"
 _CHANGES = f"""
-SELECT minOrNull({_MINUTE}), {_MARK}, {_UNDONE} FROM stored_hits
-WHERE link_id = {{link:UInt64}} AND {_NEW}
+SELECT minOrNull({_MINUTE}), (
+    SELECT ({_MARK}, {_UNDONE}) FROM erasures
+    WHERE link_id IN ({ALL_LINKS}, {{link:UInt64}}, {WITHDRAWN} + {{link:UInt64}})
+)
+FROM stored_hits WHERE link_id = {{link:UInt64}} AND {_NEW}
 """
-_TOTAL = f"""
-WITH (
-    SELECT max((through, people, bots)) FROM rollup_totals
-    WHERE link_id = {{link:UInt64}} AND marks = {marks_sql()}
-) AS total
-SELECT minOrNull({_MINUTE}), {_MARK}, total FROM stored_hits
-WHERE link_id = {{link:UInt64}} AND total.1 > 0 AND version <= -total.1
-"""
+_ERASURES = f"SELECT {_MARK}, {MARKS} FROM erasures FINAL"
+_TOTALS = "SELECT through, marks, people, bots FROM rollup_totals WHERE link_id = {link:UInt64}"
+
+
+class _Total(NamedTuple):
+    """Of the hits that were stored before `through`, while the erasures had this digest."""
+
+    through: int = 0
+    marks: int | None = None
+    people: int = 0
+    bots: int = 0
+
+
+class _Group(NamedTuple):
+    minute: int  # Those before `since` are all in the one before it.
+    is_person: int
+    is_new: int
+    hits: int
+    first: int
 
 
 class LinkCounts(Struct, frozen=True):
@@ -75,6 +84,7 @@ class LiveHistory:
         self._ch = ch
         self._known: LRUCache[int, _Known] = LRUCache(REMEMBERED_LINKS)
         self._horizon = 0
+        self._summed = _Total()  # That of a link that had no hit when the totals were last made.
         self._checked = -SHARED_SECONDS
         self._checking: asyncio.Task[None] | None = None
 
@@ -85,7 +95,7 @@ class LiveHistory:
         undone = 0
         if (known := self._known.get(link_id)) and known.since <= since_minute:
             parameters = {"link": link_id, "horizon": known.horizon}
-            [[changed, mark, undone]] = await self._ch.rows("quick", _CHANGES, parameters)
+            [[changed, [mark, undone]]] = await self._ch.rows("quick", _CHANGES, parameters)
             start = _start(mark, erased)
             is_same = (known.start, known.undone) == (start, undone)
             if is_same and (changed is None or changed >= known.since):
@@ -96,12 +106,30 @@ class LiveHistory:
         return LinkCounts(counts.clicks, counts.bots, dict(counts.minutes))
 
     async def _from_total(self, link_id: int, since: int, erased: int) -> tuple[LinkCounts, int]:
-        [[changed, mark, total]] = await self._ch.rows("quick", _TOTAL, {"link": link_id})
+        """Also returns the first millisecond that is not erased."""
+        total = await self._total(link_id)
+        reading = self._ch.rows("quick", _ERASURES, {"link": link_id})
+        if total.through:
+            recent = self._groups(link_id, since, since * 60_000, total.through, all_new=True)
+            [[mark, marks]], groups = await asyncio.gather(reading, recent)
+        else:
+            [[mark, marks]], groups = await reading, []
         start = _start(mark, erased)
-        if not total[0] or start != _start(mark, -1):
+        if marks != total.marks or start != _start(mark, -1):
             return await self._count(link_id, since, start), start
-        minute = since if changed is None else min(changed, since)
-        return await self._count(link_id, since, max(start, minute * 60_000), *total), start
+        if late := [group.first for group in groups if group.minute < since]:
+            # They may be replays, which only their first copies can show.
+            groups = await self._groups(link_id, since, min(late), total.through)
+        return _counts(groups, since, total), start
+
+    async def _total(self, link_id: int) -> _Total:
+        summed = self._summed
+        if not (rows := await self._ch.rows("quick", _TOTALS, {"link": link_id})):
+            return summed
+        total = _Total(*max(rows))
+        # It was still right when the totals were last made, so older parts need not be opened.
+        is_current = total.marks == summed.marks
+        return total._replace(through=max(total.through, summed.through)) if is_current else total
 
     async def _shared_horizon(self) -> int:
         """The last one serves while a replica is away or behind."""
@@ -113,7 +141,9 @@ class LiveHistory:
     async def _advance(self) -> None:
         try:
             with suppress(Unavailable):
-                self._horizon = await horizon(self._ch)
+                reads = horizon(self._ch), index.read(self._ch, totals.NAME)
+                self._horizon, summed = await asyncio.gather(*reads)
+                self._summed = _Total(summed.through, summed.marks) if summed else _Total()
         finally:
             self._checked, self._checking = time.monotonic(), None
 
@@ -125,14 +155,33 @@ class LiveHistory:
         kept = {minute: pair for minute, pair in known.counts.minutes.items() if minute < changed}
         return LinkCounts(known.counts.clicks, known.counts.bots, kept | fresh.minutes)
 
-    async def _count(
-        self, link_id: int, since: int, start: int, through: int = 0, people: int = 0, bots: int = 0
-    ) -> LinkCounts:
-        """From `start` on, and with a total of the hits that were stored before `through`."""
+    async def _count(self, link_id: int, since: int, start: int) -> LinkCounts:
+        return _counts(await self._groups(link_id, since, start), since, _Total())
+
+    async def _groups(
+        self, link_id: int, since: int, start: int, through: int = 0, *, all_new: bool = False
+    ) -> list[_Group]:
+        """The hits from `start` on. With `all_new`, also earlier ones stored since `through`."""
+        sql = f"""
+            SELECT greatest({_MINUTE}, {{since:Int64}} - 1) AS minute, {PERSON} AS is_person,
+                {_NEW} AS is_new, count(), toUnixTimestamp64Milli(min(time))
+            FROM stored_hits FINAL
+            WHERE link_id = {{link:UInt64}} AND ({_FROM_START} {"OR is_new" if all_new else ""})
+            GROUP BY minute, is_person, is_new
+        """
         parameters = {"link": link_id, "since": since, "start": start, "horizon": through}
-        rows = await self._ch.rows("quick", _COUNT, parameters)
-        earlier = people - sum(row[3] for row in rows), bots - sum(row[4] for row in rows)
-        return _fold(LinkCounts(*earlier, {row[0]: (row[1], row[2]) for row in rows}), since)
+        return [_Group(*row) for row in await self._ch.rows("quick", sql, parameters)]
+
+
+def _counts(groups: Iterable[_Group], since: int, total: _Total) -> LinkCounts:
+    earlier, minutes = [total.people, total.bots], defaultdict[int, list[int]](lambda: [0, 0])
+    for group in groups:
+        place = 0 if group.is_person else 1
+        minutes[group.minute][place] += group.hits
+        if not group.is_new:  # The total has them too.
+            earlier[place] -= group.hits
+    pairs = {minute: (people, bots) for minute, (people, bots) in minutes.items()}
+    return _fold(LinkCounts(earlier[0], earlier[1], pairs), since)
 
 
 def _start(mark: int | None, erased: int) -> int:

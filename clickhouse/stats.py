@@ -20,6 +20,8 @@ from schemas.dimensions import crossed
 from schemas.problems import Invalid
 from schemas.stats import Bucket, Interval, Report, Row, StatsQuery, parse_zone
 
+_MOST_SOUGHT = 100_000  # Sorting more links for the index takes longer than the index saves.
+
 
 class Line(NamedTuple):
     """A value of a part, or with `is_sum` all of that part's."""
@@ -156,7 +158,8 @@ async def _ranked(ch: ClickHouse, query: StatsQuery, sources: Sequence[Condition
         ORDER BY hits DESC, value = '', value
         LIMIT {{limit:UInt32}} BY part, is_sum, if(part = 0, value, '')
         SETTINGS optimize_move_to_prewhere = {int(query.link_id is None)},
-            optimize_move_to_prewhere_if_final = 1
+            optimize_move_to_prewhere_if_final = 1,
+            use_index_for_in_with_subqueries_max_values = {_MOST_SOUGHT}
     """
     parameters: Parameters = {n: v for source in sources for n, v in source.parameters.items()}
     return [

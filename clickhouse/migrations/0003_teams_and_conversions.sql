@@ -86,9 +86,10 @@ CREATE TABLE IF NOT EXISTS rollup_days
     dimension LowCardinality(String),
     day UInt32,
     stamp Int64,
-    labels Array(String) CODEC(ZSTD(1)),
-    hits Array(UInt64) CODEC(ZSTD(1)),
-    visitors Array(UInt64) CODEC(ZSTD(1)),
+    -- A report reads most of these three, which ZSTD would make twice as slow.
+    labels Array(String) CODEC(LZ4),
+    hits Array(UInt64) CODEC(T64, LZ4),
+    visitors Array(UInt64) CODEC(T64, LZ4),
     -- The quarter of an hour, its hits, and the visitors who came first in it and who came last.
     quarters Array(Array(Tuple(UInt8, UInt32, UInt32, UInt32))) CODEC(ZSTD(1))
 )

@@ -20,6 +20,7 @@ from schemas.workspace import DEFAULT_WORKSPACE
 DAY_MILLIS = 86_400_000
 DAY = "toRelativeDayNum(time)"
 SPAN = "toUnixTimestamp64Milli(min(time)), toUnixTimestamp64Milli(max(time))"
+MARKS = "sum(cityHash64(link_id, through))"  # The digest of erasures.
 
 
 class Subject(NamedTuple):
@@ -61,10 +62,7 @@ class Index(Struct, frozen=True):
 
 def marks_sql(link_id: str | None = None) -> str:
     theirs = "1" if link_id is None else f"link_id IN (0, {link_id}, {WITHDRAWN + int(link_id)})"
-    return f"""(
-        SELECT sum(cityHash64(link_id, mark))
-        FROM (SELECT link_id, max(through) AS mark FROM erasures WHERE {theirs} GROUP BY link_id)
-    )"""
+    return f"(SELECT {MARKS} FROM erasures FINAL WHERE {theirs})"
 
 
 def on_days(days: Collection[int]) -> str:

@@ -12,6 +12,7 @@ from clickhouse import erasure
 from clickhouse.clock import instant
 from clickhouse.connection import ClickHouse
 from clickhouse.groups import SECOND
+from clickhouse.replicas import outwait_replicas
 from clickhouse.rollups import index
 from clickhouse.rollups.index import Index, Subject, marks_sql
 from clickhouse.selection import PERSON, of_links
@@ -86,6 +87,7 @@ async def refresh(ch: ClickHouse, through: int) -> None:
         SELECT link_id, {through}, {head.marks}, people, bots FROM ({head.updated("1", through)})
     """
     await ch.execute("rollup", sql)
+    await outwait_replicas(ch, "write")  # A reader takes the index's word that they are there.
     await index.write(ch, NAME, Index(through, head.marks))
 
 

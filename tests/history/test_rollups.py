@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
-from clickhouse import dump, erasure, stats
+from clickhouse import dump, erasure, live, stats
 from clickhouse.clock import floor_millis, from_millis
 from clickhouse.horizon import horizon
 from clickhouse.live import LiveHistory
@@ -32,12 +32,14 @@ def eager(monkeypatch):
     monkeypatch.setattr(keeper, "LEAST_HITS", 250)
     monkeypatch.setattr(keeper, "_REVIEW_SECONDS", 0)
     monkeypatch.setattr(rolling, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(live, "SHARED_SECONDS", 3600)
+    monkeypatch.setattr(live, "PATIENCE_SECONDS", None)
 
 
 class World:
     def __init__(self, ch, seed):
         self.ch, self.chance, self.sent, self.revision = ch, random.Random(seed), [], LINKS[-1]
-        self.keeper = keeper.Keeper(ch)
+        self.keeper, self.live = keeper.Keeper(ch), LiveHistory(ch)
 
     async def begin(self):
         await write_links(self.ch, [link(n, tags=("ads",) * (n != LINK + 1)) for n in LINKS])
@@ -132,8 +134,18 @@ class World:
         people = Counter(hit[0] for hit in hits if not hit[2])
         ranked = await totals.ranking(self.ch, StatsQuery(), None, None, 10)
         assert ranked == sorted(((people[n], n) for n in LINKS), reverse=True)
-        live = await LiveHistory(self.ch).read(LINK, floor_millis(NOW) // 60_000 - 120, None)
-        assert live.clicks + sum(clicks for clicks, _ in live.minutes.values()) == people[LINK]
+        # One has not heard of the last rollup yet, and one link has no total.
+        for history in (self.live, fresh := LiveHistory(self.ch)):
+            history._known.clear()
+            for link_id in (LINK, self.chance.choice(LINKS[1:]), LINKS.stop):
+                since = floor_millis(NOW) // 60_000 - self.chance.choice([120, 3000])
+                counts = await history.read(link_id, since, None)
+                recent = Counter(h[1] // 60_000 for h in hits if h[0] == link_id and not h[2])
+                assert counts.clicks == sum(n for minute, n in recent.items() if minute < since)
+                assert {m: n for m, (n, _) in counts.minutes.items() if n} == {
+                    minute: n for minute, n in recent.items() if minute >= since
+                }
+        self.live = fresh
 
     def rows(self, sql):
         return self.ch.rows("report", sql)

@@ -12,12 +12,7 @@ from tests.receiver import Receiver
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
 # Each part is a test, or one would run for minutes on a busy machine.
-PARTS = [
-    "urls",
-    "edge",
-    "webhooks|shares|keys|domains|tags",
-    "stats|sql|clicks|conversions",
-]
+PARTS = ["urls", "edge", "webhooks|shares|keys|domains|tags|stats|sql|clicks|conversions"]
 # One JSON value on one line is JSON Lines.
 HOOKS = """
 import schemathesis

@@ -148,23 +148,28 @@ def _raw(query: StatsQuery, starts: list[int], condition: str = "1") -> Conditio
 
 async def _ranked(ch: ClickHouse, query: StatsQuery, sources: Sequence[Condition]) -> list[Line]:
     """Adds the sources up, and keeps the top values of each breakdown."""
+    # Not ORDER BY with LIMIT BY, which would sort a million links to show ten.
     sql = f"""
-        SELECT
-            part, toBool(grouping(value)) AS is_sum, value,
-            sum(counted) AS hits, sum(visitors), sum(bots), sum(days)
-        FROM ({" UNION ALL ".join(source.sql for source in sources)})
-        GROUP BY GROUPING SETS ((part, value), (part))
-        HAVING hits > 0 OR part <= 0
-        ORDER BY hits DESC, value = '', value
-        LIMIT {{limit:UInt32}} BY part, is_sum, if(part = 0, value, '')
+        SELECT part, sum(hits), sum(seen), sum(robots), sum(rolled),
+            groupArraySorted({query.limit})((-toInt64(hits), value = '', value, seen, robots))
+        FROM (
+            SELECT part, value, sum(counted) AS hits, sum(visitors) AS seen, sum(bots) AS robots,
+                sum(days) AS rolled
+            FROM ({" UNION ALL ".join(source.sql for source in sources)})
+            GROUP BY part, value HAVING hits > 0 OR part <= 0
+        )
+        GROUP BY part, if(part = 0, value, '')
         SETTINGS optimize_move_to_prewhere = {int(query.link_id is None)},
             optimize_move_to_prewhere_if_final = 1,
             use_index_for_in_with_subqueries_max_values = {_MOST_SOUGHT}
     """
     parameters: Parameters = {n: v for source in sources for n, v in source.parameters.items()}
-    return [
-        Line(*row) for row in await ch.rows("report", sql, {**parameters, "limit": query.limit})
-    ]
+    lines = []
+    for part, *sums, top in await ch.rows("report", sql, parameters):
+        lines.append(Line(part, True, "", *sums))
+        for less, _, value, visitors, bots in top:
+            lines.append(Line(part, False, value, -less, visitors, bots, 0))
+    return lines
 
 
 def _assemble(

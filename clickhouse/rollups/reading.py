@@ -13,7 +13,7 @@ from clickhouse.connection import ClickHouse
 from clickhouse.groups import grouped, traits
 from clickhouse.rollups import index
 from clickhouse.rollups.index import Day, Subject
-from clickhouse.selection import Condition, scope
+from clickhouse.selection import TAGS, Condition, scope
 from schemas.dimensions import CLOCK, DIMENSIONS, TRAITS, crossed
 from schemas.stats import StatsQuery
 
@@ -136,10 +136,13 @@ def sources(query: StatsQuery, starts: Sequence[int], plan: Plan) -> list[Condit
         queries.append(
             f"SELECT toInt8({parts['link']}), toString(link_id), n, seen, 0, 0 FROM ({links})"
         )
-    for name in TRAITS.keys() & parts.keys():
+    if asked := [name for name in query.by if name in TRAITS]:
+        # In one pass, as each would read every link.
+        values = {"tag": TAGS, "created_by": "[toString(created_by)]"}
+        pairs = (f"arrayMap(each -> (toInt8({parts[n]}), each), {values[n]})" for n in asked)
         queries.append(f"""
-            SELECT toInt8({parts[name]}), toString({name}), sum(n), 0, 0, 0
-            FROM ({links}) AS clicked {traits(query, name == "tag")} GROUP BY {name}
+            SELECT pair.1, pair.2, sum(n), 0, 0, 0 FROM ({links}) AS clicked {traits(query, False)}
+            ARRAY JOIN arrayConcat({", ".join(pairs)}) AS pair GROUP BY pair.1, pair.2
         """)
     parameters = {
         **scope(query).parameters,

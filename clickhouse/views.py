@@ -120,6 +120,10 @@ _OF_WORKSPACE = "workspace = {slug:String}"
 # No condition of a query passes a LIMIT. One that ran on other workspaces' rows could fail, and
 # quote them in its error.
 _BARRIER = f"LIMIT {2**62}"
+# So these twins take a span of seconds too. The query's own conditions then trim its margins.
+TIMED = ("clicks", "hits")
+_WITHIN = """time >= fromUnixTimestamp64Milli(({since:Int64} - 60) * 1000, 'UTC')
+    AND time <= fromUnixTimestamp64Milli(({until:Int64} + 60) * 1000, 'UTC')"""
 
 
 def twin(view: str) -> str:
@@ -145,6 +149,7 @@ def definitions(*, has_users: bool = True) -> dict[str, str]:
             f"{security} AS ({_select(view, '1', '1')})"
         )
         typed = ", ".join(f"CAST({c.name} AS {c.type}) AS {c.name}" for c in columns)
-        rows = f"{_select(view, _OF_WORKSPACE, theirs)} {_BARRIER}"
+        chosen = f"{theirs} AND {_WITHIN}" if view in TIMED else theirs
+        rows = f"{_select(view, _OF_WORKSPACE, chosen)} {_BARRIER}"
         found[twin(view)] = f"CREATE OR REPLACE VIEW {twin(view)} AS (SELECT {typed} FROM ({rows}))"
     return found

@@ -1,3 +1,4 @@
+import random
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -216,3 +217,58 @@ async def test_a_condition_on_a_view_narrows_what_the_embedded_engine_reads(ch):
     await write_clicks(ch, [click(NOW - timedelta(days)) for days in (0, 40, 80)])
     sql = f"EXPLAIN ESTIMATE SELECT country FROM clicks WHERE time >= '{NOW:%F}'"
     assert [row[2] for row in await ch.rows("analyst", sql)] == [1]  # Of three parts.
+
+
+BOUNDS = (
+    "time > now() - INTERVAL 2 DAY",
+    "time BETWEEN '{day}' AND '{day} 12:00:00'",
+    "toDate('{day}') > time",
+    "time = toDateTime64('{moment}', 3, 'UTC')",
+    "time >= toStartOfDay(toDateTime('{day} 03:00:00', 'Asia/Tokyo')) AND time < today()",
+    "time <= {second}",
+    "time > {second}.5",
+    "time < 5000000000",
+    "time < 1700000000000",
+    "time < 99999999999999",
+    "time > -5",
+    "time > -99999999999999",
+    "time < toDate('2149-06-06')",
+    "time > '1950-01-01' AND time < '2290-01-01'",
+    "time > NULL",
+    "(time > '{day}' OR qr)",
+    "NOT time > '{day}'",
+    "time > time - 1",
+    "time != '{day}'",
+)
+SELECTS = (
+    "SELECT count() FROM clicks WHERE {}",
+    "SELECT count() FROM hits AS c JOIN links AS l ON l.id = c.link_id WHERE code != '' AND {}",
+    "SELECT count() FROM clicks AS a JOIN clicks AS b ON a.link_id = b.link_id WHERE {}",
+    "SELECT count() FROM (SELECT time + 86400 AS time, qr FROM clicks WHERE {})",
+    "SELECT count() FROM (SELECT * REPLACE (time + 86400 AS time) FROM clicks WHERE {})",
+)
+
+
+async def test_a_workspace_reads_only_the_times_asked_for_and_gets_the_same_answer(ch):
+    pick, now = random.Random(3).choice, datetime.now(UTC).replace(microsecond=250_000)
+    moments = [now - timedelta(hours=7 * n + 0.5) for n in range(20)]
+    await write_links(ch, [link(LINK)])
+    await write_clicks(ch, [click(at, qr=pick([True, False])) for at in moments])
+    at = moments[9]
+    names = {"day": at.date(), "moment": f"{at:%F %T}.250", "second": int(at.timestamp())}
+    queries = [SELECTS[0].format(bound) for bound in BOUNDS]
+    queries += (select.format(bound) for select in SELECTS[1:] for bound in BOUNDS[:3])
+    queries += (
+        "SELECT count(), count(c.id) FROM links AS l LEFT JOIN clicks AS c ON l.id = c.link_id "
+        "WHERE c.time < '{day}'",
+        "SELECT count() FROM clicks AS a ASOF JOIN clicks AS b "
+        "ON a.link_id = b.link_id AND a.time > b.time WHERE b.time < '{day}'",
+    )
+    for query in (each.format(**names) for each in queries):
+        assert await run_sql(ch, query, "default") == await run_sql(ch, query), query
+
+    read, sent = ch.read, []
+    ch.read = lambda workload, sql, *more: sent.append(sql) or read(workload, sql, *more)
+    await run_sql(ch, f"SELECT count() FROM clicks WHERE time >= '{names['moment']}'", "default")
+    without_condition = sent[0].rpartition("WHERE")[0]
+    assert await ch.rows("analyst", without_condition) == [[10]]

@@ -223,6 +223,7 @@ ATTEMPTS = (
     # An error quotes the value that caused it.
     "SELECT count() FROM links WHERE toInt8(title) = 1",
     "SELECT count() FROM clicks WHERE link_id = {id} AND toInt8(utm_source) = 1",
+    "SELECT count() FROM clicks WHERE time > '2020-01-01' AND toInt8(utm_source) = 1",
     "SELECT count() FROM destinations WHERE link_id = {id} AND toInt8(url) = 1",
     "SELECT count() FROM links AS a JOIN links AS b ON toInt8(a.title) = toInt8(b.title)",
 )

@@ -32,10 +32,15 @@ class Workload(Struct, frozen=True):
         return {**_SERVER, **spread, **self.session_settings()}
 
 
+# ClickHouse compiles what it has run three times, which stalls that report for up to 200 ms.
+_INTERPRETED: Settings = dict.fromkeys(
+    ("compile_expressions", "compile_aggregate_expressions", "compile_sort_description"), 0
+)
+
 WORKLOADS: dict[WorkloadName, Workload] = {
     "write": Workload(2, 60, {"max_threads": 1}),
-    "quick": Workload(3, 10, {}),
-    "report": Workload(3, 60, {"max_memory_usage": 2048 * MIB}),
+    "quick": Workload(3, 10, _INTERPRETED),
+    "report": Workload(3, 60, {**_INTERPRETED, "max_memory_usage": 2048 * MIB}),
     "bulk": Workload(2, 3600, {"mutations_sync": 2}),
     # In the background, so it leaves cores and memory to the rest.
     "rollup": Workload(

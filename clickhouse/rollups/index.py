@@ -71,9 +71,7 @@ def on_days(days: Collection[int]) -> str:
 
 
 async def read(ch: ClickHouse, name: str) -> Index | None:
-    sql = (
-        "SELECT body FROM rollup_indexes WHERE subject = {name:String} ORDER BY stamp DESC LIMIT 1"
-    )
+    sql = "SELECT body FROM rollup_indexes FINAL WHERE subject = {name:String}"
     rows = await ch.rows("quick", sql, {"name": name})
     return msgspec.json.decode(rows[0][0], type=Index) if rows else None
 

@@ -83,6 +83,7 @@ def test_a_webhook_is_made_tested_replayed_and_rotated(site, page):
         assert page.locator("#new-secret").inner_text() != secret
         check_looks(page, "webhook")
         page.get_by_role("button", name="Pause").click()
+        expect(page.get_by_role("button", name="Resume")).to_be_visible()
         page.get_by_role("link", name="Webhooks").click()
         expect(page.get_by_text("Paused")).to_be_visible()
         check_looks(page, "webhooks")

@@ -13,6 +13,7 @@ from bench import (
     redirects,
     shards,
     stream,
+    tenfold,
     webhooks,
 )
 from hopcount.settings import usable_cores
@@ -23,7 +24,7 @@ BENCHMARKS = {
         *(redirects.viral, redirects.latency, redirects.misses, redirects.memory),
         *(stream.stream, stream.delay, links.creation, million.million, edge.edge),
         *(link_files.link_files, click_files.click_files, shards.shards),
-        *(webhooks.webhooks, history.history),
+        *(webhooks.webhooks, history.history, tenfold.tenfold),
     )
 }
 
@@ -40,7 +41,7 @@ def main():
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     options.shapes = [options.shape] if options.shape else ["embedded", "cluster"]
     print(f"{usable_cores()} {platform.machine()} cores, Python {platform.python_version()}")
-    for name in options.names or BENCHMARKS:
+    for name in options.names or (name for name in BENCHMARKS if name != "tenfold"):
         print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
         BENCHMARKS[name](options)
 

@@ -11,14 +11,14 @@ from itertools import repeat
 
 from bench.harness import cpu_seconds, install, median_ms, megabytes, show
 from bench.load import drive, visits
-from bench.sample_history import LARGE, ORDINARY, ORDINARY_HITS, expected
+from bench.sample_history import DAYS, LARGE, ORDINARY, ORDINARY_HITS, expected
 from bench.sample_links import add_links, sample_link
 from bench.tour import ONE_DAY, tour
 from tests.install import CHROME, totals
 from tests.team.spaces import Space
 from tests.transfer.files import jsonl, summary
 
-_USUAL = {"by": "country,referrer,browser,os,device", "interval": "day", "tz": "Asia/Kathmandu"}
+USUAL = {"by": "country,referrer,browser,os,device", "interval": "day", "tz": "Asia/Kathmandu"}
 
 
 def _table_bytes(hop, name):
@@ -35,6 +35,18 @@ def _settle(hop):
         most, before = max(most, megabytes(api)), cpu_seconds(api)
         time.sleep(5)
     return most
+
+
+def _while_stopped(hop, module, *arguments):
+    """In a process of its own, as the engine opens one folder in a process's life."""
+    hop.stop()
+    command = sys.executable, "-m", module, hop.data / "history", *map(str, arguments)
+    subprocess.run(command, check=True)
+    hop.start()
+
+
+def add_hits(hop, clicks, whole_days=DAYS):
+    _while_stopped(hop, "bench.sample_history", clicks, whole_days)
 
 
 def wait_for_rollups(hop, clicks):
@@ -67,7 +79,7 @@ def measure(hop, codes, clicks):
     }
 
     def report(what, path, repeats=9, **params):
-        ask = partial(hop.api.ok, "GET", f"{path}/stats", **_USUAL | params)
+        ask = partial(hop.api.ok, "GET", f"{path}/stats", **USUAL | params)
         show(what, f"{median_ms(ask, repeats):,.0f} ms")
 
     firsts = iter(codes[:: len(codes) // 20])
@@ -75,7 +87,7 @@ def measure(hop, codes, clicks):
     for what, place in (("ordinary", ORDINARY), ("large", LARGE)):
         show(f"  the {what} link, once", f"{median_ms(partial(hop.live, codes[place]), 1):.0f} ms")
     for path, hits in wholes.items():
-        assert totals(hop.api.ok("GET", f"{path}/stats", **_USUAL)) == expected(hits)
+        assert totals(hop.api.ok("GET", f"{path}/stats", **USUAL)) == expected(hits)
     ranked = partial(hop.api.ok, "GET", "/urls", sort="clicks")
     assert ranked()["items"][0]["clicks"] == expected(wholes[large])[0]
 
@@ -100,10 +112,9 @@ def measure(hop, codes, clicks):
 
 
 def once_merged(hop, codes):
-    hop.stop()
-    subprocess.run([sys.executable, "-m", "bench.merge_history", hop.data / "history"], check=True)
-    _settle(hop.start())
-    ask = partial(hop.api.ok, "GET", f"/urls/{codes[ORDINARY]}/stats", **_USUAL)
+    _while_stopped(hop, "bench.merge_history")
+    _settle(hop)
+    ask = partial(hop.api.ok, "GET", f"/urls/{codes[ORDINARY]}/stats", **USUAL)
     show("an ordinary link, once past months are merged", f"{median_ms(ask, 9):,.0f} ms")
 
 
@@ -121,15 +132,15 @@ def beside_a_small_workspace(hop):
     month, sql = {"from": now.date() - timedelta(29)}, "SELECT os, count() FROM clicks GROUP BY 1"
     print(" with a second workspace")
     for what, call in {
-        "the small one, 30 days": partial(small.api.ok, "GET", "/stats", **_USUAL, **month),
-        "the small one, all time": partial(small.api.ok, "GET", "/stats", **_USUAL),
+        "the small one, 30 days": partial(small.api.ok, "GET", "/stats", **USUAL, **month),
+        "the small one, all time": partial(small.api.ok, "GET", "/stats", **USUAL),
         "the small one, by clicks": partial(small.api.ok, "GET", "/urls", sort="clicks"),
         "the small one, SQL": partial(small.sql, sql),
     }.items():
         show(what, f"{median_ms(call):,.0f} ms")
     hop.stop()
     _settle(hop.start())
-    ask = partial(hop.api.ok, "GET", "/stats", **_USUAL, **month)
+    ask = partial(hop.api.ok, "GET", "/stats", **USUAL, **month)
     show("the large one, 30 days", f"{median_ms(ask):,.0f} ms")
     ask = partial(hop.api.ok, "POST", "/sql", {"query": ONE_DAY})
     show("the large one, SQL on a day", f"{median_ms(ask, 1):,.0f} ms")
@@ -142,11 +153,8 @@ def history(options):
         print(f" {clicks:,} hits on {links:,} links")
         with install("embedded", WORKERS=1) as hop:
             codes = add_links(hop.start(), 0, links)
-            hop.stop()
-            # The engine opens one folder in a process's life.
-            generate = "-m", "bench.sample_history", hop.data / "history", str(clicks), "365"
-            subprocess.run([sys.executable, *generate], check=True)
-            wait_for_rollups(hop.start(), clicks)
+            add_hits(hop, clicks)
+            wait_for_rollups(hop, clicks)
             measure(hop, codes, clicks)
             tour(hop, codes)
             once_merged(hop, codes)

@@ -1,7 +1,7 @@
-"""Made-up hits on an embedded history's links: `python -m bench.sample_history FOLDER HITS DAYS`.
+"""A year of made-up hits on a history's links: `python -m bench.sample_history FOLDER HITS`.
 
 They come in order of time, up to now, and no merge is forced. One link has a tenth of them, and one
-batch in ten is partly replayed.
+batch in ten is partly replayed. A third argument leaves the other links only that many last days.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from clickhouse.connection import ClickHouse
 LARGE, ORDINARY = 5000, 3333  # Their places among the links.
 ORDINARY_HITS = 1_000
 BATCH = 500_000
+DAYS = 365
 # Hit n is a bot's if n divides by this.
 BOT_EVERY = 13
 
@@ -22,8 +23,8 @@ INSERT INTO incoming_hits (
     browser, os, device, country, region, city, referrer, channel, language
 )
 WITH
-    number AS n,
-    {{start:Int64}} + intDiv(n * {{span:UInt64}}, {{clicks:UInt64}}) AS millis,
+    {{first:UInt64}} + number * {{step:UInt64}} AS n,
+    {{start:Int64}} + toInt64(intDiv(toUInt128(n) * {{span:UInt64}}, {{clicks:UInt64}})) AS millis,
     -- About a fifth of the hits are by a visitor who has already come that day.
     cityHash64(intDiv(millis, 86400000), intDiv(n, 1000), intHash64(n) % 200, n % 10) AS who,
     (salt, size) -> toString(toUInt32(size * pow(cityHash64(who, salt) / 2e19, 3))) AS skewed,
@@ -43,7 +44,7 @@ SELECT
     'browser ' || skewed(2, 40), 'os ' || skewed(3, 12), 'device ' || skewed(4, 3),
     skewed(5, 200), 'region ' || skewed(5, 2000), 'city ' || skewed(5, 20000),
     skewed(6, 2000) || '.example', 'channel ' || skewed(6, 6), skewed(7, 60)
-FROM numbers({{first:UInt64}}, {{count:UInt64}})
+FROM numbers({{count:UInt64}})
 """
 
 
@@ -55,16 +56,24 @@ def expected(hits):
     return len(hits) - bots, bots
 
 
-async def generate(folder, clicks, days):
-    ch, span = ClickHouse.embedded(folder), days * 86_400_000
+def made(clicks, whole_days=DAYS):
+    """The ranges of hits that there are: the large link's alone, and then all."""
+    border = clicks * (DAYS - whole_days) // DAYS // 10 * 10
+    return range(0, border, 10), range(border, clicks)
+
+
+async def generate(folder, clicks, whole_days=DAYS):
+    ch, span = ClickHouse.embedded(folder), DAYS * 86_400_000
     shape = {"start": int(time.time() * 1000) - span, "span": span, "clicks": clicks}
     shape["ordinary_every"] = clicks // ORDINARY_HITS
     try:
-        for batch, first in enumerate(range(0, clicks, BATCH)):
-            count = min(BATCH, clicks - first)
-            await ch.execute("bulk", _GENERATE, shape | {"first": first, "count": count})
-            if batch % 10 == 9:
-                await ch.execute("bulk", _GENERATE, shape | {"first": first, "count": count // 10})
+        for hits in made(clicks, whole_days):
+            for number, place in enumerate(range(0, len(hits), BATCH)):
+                batch = hits[place : place + BATCH]
+                these = shape | {"first": batch.start, "step": batch.step}
+                await ch.execute("bulk", _GENERATE, these | {"count": len(batch)})
+                if number % 10 == 9:
+                    await ch.execute("bulk", _GENERATE, these | {"count": len(batch) // 10})
     finally:
         await ch.close()
 

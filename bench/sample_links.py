@@ -28,11 +28,12 @@ def wait_for_copy(hop, links):
     eventually(copied, links, seconds=600)
 
 
-def add_links(hop, first, total):
+def add_links(hop, first, total, **changes):
     """Returns their codes, once ClickHouse's copy has them too."""
     codes = []
     for start in range(first, total, 1000):
-        made = hop.api.ok("POST", "/urls/bulk", [*map(sample_link, range(start, start + 1000))])
+        links = [sample_link(n) | changes for n in range(start, start + 1000)]
+        made = hop.api.ok("POST", "/urls/bulk", links)
         codes += [result["link"]["code"] for result in made["results"]]
     wait_for_copy(hop, total)
     return codes

@@ -43,7 +43,7 @@ class Keeper:
     async def refresh(
         self, through: int, newest_link: int, revision: int, sole: bool, seconds: float
     ) -> bool:
-        """Returns whether the time ran out. `revision` moves when a link does.
+        """Returns whether more can be done at once. `revision` moves when a link does.
 
         With a `sole` workspace, reports name none.
         """
@@ -64,12 +64,14 @@ class Keeper:
             self._indexes, self._reviewed = {}, (self._hits, self._marks, time.monotonic())
         subjects = [*links, *groups]
         self._waiting = {subject: self._waiting.get(subject, 0) for subject in subjects}
+        tags_waited = False
         for place, subject in enumerate(subjects[self._first :] + subjects[: self._first]):
             if time.monotonic() > deadline:
                 # Or some would never have a turn.
                 self._first = (self._first + place) % len(subjects)
                 break
             if subject.tag and self._is_backlogged():
+                tags_waited = True
                 continue
             last = self._indexes.get(subject)
             if last and not last.days and links.get(subject, self._changed_at) <= last.through:
@@ -79,5 +81,6 @@ class Keeper:
                 self._waiting[subject] = len(due)
         else:
             self._first = 0
-            return time.monotonic() > deadline and self.days_waiting > 0
+            is_late = time.monotonic() > deadline and self.days_waiting > 0
+            return is_late or (tags_waited and not self._is_backlogged())
         return True

@@ -77,7 +77,8 @@ class World:
 
     async def roll(self):
         assert await self.keeper.is_needed()
-        await self.keeper.refresh(await horizon(self.ch), LINKS[-1], self.revision, False, 600)
+        through = await horizon(self.ch)
+        return await self.keeper.refresh(through, LINKS[-1], self.revision, False, 600)
 
     async def crash(self):
         """After some of a pass's writes."""
@@ -257,6 +258,7 @@ async def test_tags_wait_for_the_rest_and_the_gauge_outlasts_a_review(ch, monkey
         assert world.keeper.days_waiting >= 2 * DAYS
     assert not [name for name in await rolling.names(ch) if "ads" in name]
     monkeypatch.setattr(rolling, "QUIET_SECONDS", 0)
-    await world.roll()
+    world.keeper._first = -1  # The tag's turn comes before that of the last days that wait.
+    assert await world.roll() and not await world.roll()
     assert world.keeper.days_waiting == 0
     assert [name for name in await rolling.names(ch) if "ads" in name]

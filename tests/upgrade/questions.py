@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.dashboard.browsing import Client
 from tests.install import Api
 
 # Of the install that is recorded, and of those that open its data.
@@ -11,6 +12,7 @@ SETTINGS = {
     "API_KEY": "hc_sample-key-of-no-real-install",
     "WORKERS": 1,
     "KAFKA_PARTITIONS": 1,
+    "OUTBOUND_NETWORKS": "127.0.0.1",
 }
 
 
@@ -32,6 +34,15 @@ def visit(path, method="GET", **options):
     return {"visit": f"{method} {path}", "options": options}
 
 
+def page(path):
+    """To the dashboard, with no session."""
+    return {"page": path}
+
+
+def sign_in(email, password):
+    return {"page": "/sign-in", "form": {"email": email, "password": password}}
+
+
 def command(*arguments):
     return {"command": [*arguments, "--json"]}
 
@@ -39,6 +50,10 @@ def command(*arguments):
 def ask(install, question):
     if "command" in question:
         return json.loads(install.run(*question["command"]).stdout)
+    if "page" in question:
+        with Client(install) as client:
+            path, form = question["page"], question.get("form")
+            return {"status": (client.fill(path, **form) if form else client.get(path)).status_code}
     if "visit" in question:
         method, path = question["visit"].split(" ")
         response = install.visit(path, method, **question["options"])

@@ -16,7 +16,7 @@ from pathlib import Path
 import tests.install
 from tests.install import CHROME, Install, eventually
 from tests.servers import Servers
-from tests.upgrade import sample, stores
+from tests.upgrade import sample, sample_team, stores
 from tests.upgrade.questions import SETTINGS, ask, without
 
 # Wording, and what depends on the moment of asking.
@@ -41,16 +41,16 @@ def _spool(install, segment_id, hit):
 
 
 def _fill(install):
-    """Returns the keys, and a hit that comes too late, as its link's clicks have been erased."""
-    keys = sample.fill(install.start())
+    """Returns what `_answer` needs, and a hit that comes after its link's clicks were erased."""
+    made = sample.fill(install.start()), sample_team.fill(install)
     _spool(install, 1, ["not a hit"])
     eventually(lambda: json.loads(install.run("dead-letters", "--json").stdout))
     erased = install.api.ok("GET", "/urls/erased")["id"]
     assert install.stop() == 0
-    return keys, [erased, erased // 1000, "203.0.113.7", CHROME]  # An id is a time in microseconds.
+    return made, [erased, erased // 1000, "203.0.113.7", CHROME]  # An id is a time in microseconds.
 
 
-def _answer(install, keys, file, backup=None):
+def _answer(install, made, file, backup=None):
     """Lets the release itself go on from what was saved."""
     install.start()
     for code in ("waiting", "enriched"):
@@ -58,9 +58,10 @@ def _answer(install, keys, file, backup=None):
     if backup:
         install.run("backup", "--salt", backup)
         backup.chmod(0o644)
+    keys, of_team = made
     steps = {
-        step: [(each, without(ask(install, each), UNPINNED)) for each in questions]
-        for step, questions in sample.questions(install, keys).items()
+        step: [(q, without(ask(install, q), UNPINNED)) for q in asked + of_team.get(step, [])]
+        for step, asked in sample.questions(install, keys).items()
     }
     file.write_bytes(gzip.compress(json.dumps(steps, indent=1).encode(), mtime=0))
     assert install.stop() == 0 and "Traceback" not in install.log, install.log
@@ -68,7 +69,7 @@ def _answer(install, keys, file, backup=None):
 
 def record_embedded(work, target):
     with Install(work, **SETTINGS) as install:
-        keys, erased_hit = _fill(install)
+        made, erased_hit = _fill(install)
         sample.click(install.start(), "enriched")
         install.counted("enriched", 2, 1)
         assert install.stop() == 0
@@ -77,12 +78,12 @@ def record_embedded(work, target):
         assert list((install.data / "spool").iterdir())
         _spool(install, 2, erased_hit)
         stores.save_folder(install.data, target / "data.tar.xz")
-        _answer(install, keys, target / "answers.json.gz", target / "backup.tar.gz")
+        _answer(install, made, target / "answers.json.gz", target / "backup.tar.gz")
 
 
 def record_cluster(work, servers, target):
     with Install(work, **SETTINGS, **servers.settings()) as install:
-        keys, erased_hit = _fill(install)
+        made, erased_hit = _fill(install)
         with _alone(install, "redirect"):
             sample.click(install, "enriched")
         with _alone(install, "stream", "enrich"):
@@ -91,7 +92,7 @@ def record_cluster(work, servers, target):
         with _alone(install, "redirect"):
             sample.click(install, "waiting")
         asyncio.run(stores.save_cluster(install.settings, target))
-        _answer(install, keys, target / "answers.json.gz")
+        _answer(install, made, target / "answers.json.gz")
 
 
 def main(executable, name):

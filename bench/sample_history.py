@@ -56,7 +56,7 @@ def expected(hits):
     return len(hits) - bots, bots
 
 
-def made(clicks, whole_days=DAYS):
+def made(clicks, whole_days):
     """The ranges of hits that there are: the large link's alone, and then all."""
     border = clicks * (DAYS - whole_days) // DAYS // 10 * 10
     return range(0, border, 10), range(border, clicks)

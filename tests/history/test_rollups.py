@@ -249,7 +249,8 @@ async def test_a_second_workspace_keeps_the_rollups_of_the_first_and_never_shows
     assert (await stats.report(ch, query, NOW)).clicks == 0
 
 
-async def test_tags_wait_for_the_rest_and_the_gauge_outlasts_a_review(ch, monkeypatch):
+@pytest.mark.parametrize("tag_first", [False, True])
+async def test_tags_wait_for_the_rest_and_the_gauge_outlasts_a_review(ch, monkeypatch, tag_first):
     world = World(ch, 4)
     await world.begin()
     monkeypatch.setattr(rolling, "QUIET_SECONDS", 3600)
@@ -258,7 +259,9 @@ async def test_tags_wait_for_the_rest_and_the_gauge_outlasts_a_review(ch, monkey
         assert world.keeper.days_waiting >= 2 * DAYS
     assert not [name for name in await rolling.names(ch) if "ads" in name]
     monkeypatch.setattr(rolling, "QUIET_SECONDS", 0)
-    world.keeper._first = -1  # The tag's turn comes before that of the last days that wait.
-    assert await world.roll() and not await world.roll()
+    if tag_first:  # Its turn comes before that of the last days that wait.
+        world.keeper._first = -1
+        assert await world.roll()
+    assert not await world.roll()
     assert world.keeper.days_waiting == 0
     assert [name for name in await rolling.names(ch) if "ads" in name]
